@@ -1,0 +1,56 @@
+"""Train, validation and test splits that keep the target's distribution."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .audit import check
+    from .dropins import StratifiedKFold, train_test_split
+    from .errors import StratifyError, ValidationFailed
+    from .memory import Split, split
+    from .options import SplitSpec
+    from .pipeline import split_file
+    from .report import Report
+    from .steps.persist import Manifest, read_split
+
+__all__ = [
+    "Manifest",
+    "Report",
+    "Split",
+    "SplitSpec",
+    "StratifiedKFold",
+    "StratifyError",
+    "ValidationFailed",
+    "check",
+    "read_split",
+    "split",
+    "split_file",
+    "train_test_split",
+]
+
+# Names load on first use, so that the command's --help need not import NumPy and Arrow.
+_HOMES = {
+    "Manifest": "steps.persist",
+    "Report": "report",
+    "Split": "memory",
+    "SplitSpec": "options",
+    "StratifiedKFold": "dropins",
+    "StratifyError": "errors",
+    "ValidationFailed": "errors",
+    "check": "audit",
+    "read_split": "steps.persist",
+    "split": "memory",
+    "split_file": "pipeline",
+    "train_test_split": "dropins",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

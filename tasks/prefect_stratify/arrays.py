@@ -1,0 +1,123 @@
+"""Whole-array operations on NumPy arrays, in bounded extra memory."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .parallel import BLOCK, over_blocks
+
+Ints: TypeAlias = NDArray[Any]  # of whatever width holds them
+Words: TypeAlias = NDArray[np.uint64]
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+def code_type(count: int) -> type[np.integer[Any]]:
+    """The narrowest type for codes below `count`."""
+    return np.uint8 if count <= 1 << 8 else np.uint16 if count <= 1 << 16 else np.int32
+
+
+def gather(values: NDArray[Any], index: Ints) -> NDArray[Any]:
+    """`values[index]`, without NumPy's eight-byte copy of the whole index."""
+    out = np.empty(len(index), values.dtype)
+    over_blocks(lambda rows: values.take(index[rows], out=out[rows], mode="clip"), len(index))
+    return out
+
+
+def scatter(values: NDArray[Any], order: Ints) -> NDArray[Any]:
+    """Undo `gather(..., order)`, where `order` is a permutation."""
+    out = np.empty_like(values)
+    over_blocks(lambda rows: out.put(order[rows], values[rows]), len(order))
+    return out
+
+
+def tally(codes: Ints, count: int) -> Ints:
+    """How often each code below `count` occurs."""
+    block = max(BLOCK, 16 * count)
+    counts: Ints = sum(
+        over_blocks(lambda rows: np.bincount(codes[rows], minlength=count), len(codes), block),
+        np.zeros(count, np.int64),
+    )
+    return counts
+
+
+def cross_tally(codes: Ints, count: int, others: Ints, other_count: int) -> Ints:
+    """How often each pair of codes occurs, as a `count` × `other_count` table."""
+    cells = count * other_count
+    kind = code_type(cells + 1)
+    pairs = codes.astype(kind)
+    pairs *= kind(other_count)
+    np.add(pairs, others, out=pairs, casting="unsafe")
+    return tally(pairs, cells).reshape(count, other_count)
+
+
+def starts_of(lengths: Ints) -> Ints:
+    """Where each of some consecutive runs begins, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The ranges that begin at `starts`, one after another."""
+    ends = np.cumsum(lengths)
+    joined: Ints = np.repeat(starts - ends + lengths, lengths)
+    joined += np.arange(len(joined))
+    return joined
+
+
+def run_heads(ranked: NDArray[Any]) -> Mask:
+    """Whether each value differs from the one before it."""
+    heads = np.ones(len(ranked), bool)
+    np.not_equal(ranked[1:], ranked[:-1], out=heads[1:])
+    return heads
+
+
+def sort_words(words: Words) -> tuple[Ints, Words]:
+    """A stable argsort and the sorted words.
+
+    NumPy sorts values several times faster than it argsorts them. So each word's position
+    takes the place of its low bits, and the few words that those bits told apart are mended.
+    """
+    rows = len(words)
+    if rows < 256:
+        order = np.argsort(words, kind="stable")
+        return order, words[order]
+    low = words.min()
+    span, bits = words.max() - low, (rows - 1).bit_length()
+    dropped = max(0, int(span).bit_length() + bits - 64)
+    ranked, order = np.empty(rows, np.uint64), np.empty(rows, np.int32)
+
+    def pack(block: slice) -> None:
+        packed = np.subtract(words[block], low, out=ranked[block])
+        packed >>= dropped
+        packed <<= bits
+        packed |= np.arange(block.start, block.stop, dtype=np.uint64)
+
+    def unpack(block: slice) -> None:
+        positions = ranked[block].view(np.int64) & ((1 << bits) - 1)
+        order[block] = positions
+        words.take(positions, out=ranked[block], mode="clip")
+
+    over_blocks(pack, rows)
+    ranked.sort()
+    over_blocks(unpack, rows)
+    if dropped and len(descents := np.flatnonzero(ranked[1:] < ranked[:-1])):
+        floors = (ranked[descents] - low) >> dropped << dropped
+        floors = floors[run_heads(floors)]
+        ceilings = np.minimum(floors | np.uint64((1 << dropped) - 1), span)
+        first = np.searchsorted(ranked, floors + low)
+        muddled = ranges(first, np.searchsorted(ranked, ceilings + low, "right") - first)
+        mended = muddled[np.argsort(ranked[muddled], kind="stable")]
+        order[muddled], ranked[muddled] = order[mended], ranked[mended]
+    return order, ranked
+
+
+def dense_ranks(words: Words) -> tuple[Ints, Ints, Ints]:
+    """Each word's rank among the distinct words, a stable argsort, and where ranks begin in it."""
+    order, ranked = sort_words(words)
+    heads = run_heads(ranked)
+    ranks = np.cumsum(heads, dtype=np.int32)
+    ranks -= 1
+    return scatter(ranks, order), order, np.flatnonzero(heads)

@@ -1,0 +1,73 @@
+"""The specified hashes behind every draw. Changing one changes every user's split."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from .arrays import Ints, Words
+from .parallel import over_blocks
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+
+
+def mix(words: Words) -> Words:
+    """SplitMix64's finalizer, in place. It maps distinct words to distinct words."""
+    spare = words >> 30
+    words ^= spare
+    words *= _FIRST
+    words ^= np.right_shift(words, 27, out=spare)
+    words *= _SECOND
+    words ^= np.right_shift(words, 31, out=spare)
+    return words
+
+
+def salt(*terms: object) -> np.uint64:
+    """XXH3-64 of the terms, written out and joined by slashes."""
+    return np.uint64(xxhash.xxh3_64_intdigest("/".join(map(str, terms)).encode()))
+
+
+def checksum(data: Any) -> str:
+    """XXH3-128 of some bytes."""
+    return xxhash.xxh3_128_hexdigest(data)
+
+
+def fingerprint(value: Any) -> str:
+    """The checksum of a value that JSON can hold."""
+    return checksum(json.dumps(value, sort_keys=True).encode())
+
+
+class Dice:
+    """Seeded random numbers that no library's release can change."""
+
+    def __init__(self, *seed: object) -> None:
+        self._salt = salt(*seed)
+        self._rolled = 0
+
+    def of(self, words: Words) -> Words:
+        """One random word for each given word: equal words get equal ones."""
+        out = np.empty(len(words), np.uint64)
+        over_blocks(lambda rows: self._draw(words[rows], out[rows]), len(out))
+        return out
+
+    def roll(self, count: int) -> Words:
+        """The next random words."""
+        first, out = self._rolled, np.empty(count, np.uint64)
+        self._rolled += count
+
+        def fill(rows: slice) -> None:
+            self._draw(np.arange(first + rows.start, first + rows.stop, dtype=np.uint64), out[rows])
+
+        over_blocks(fill, count)
+        return out
+
+    def below(self, limit: int | Ints, count: int) -> Ints:
+        """Whole numbers from 0 up to a limit, or up to one limit each."""
+        return (self.roll(count) >> 1).view(np.int64) % limit
+
+    def _draw(self, words: Words, out: Words) -> None:
+        np.multiply(words, GOLDEN, out=out)
+        out += self._salt
+        mix(out)

@@ -1,0 +1,56 @@
+"""The report: findings computed once, and rendered as text, Markdown and a page."""
+
+import logging
+from collections.abc import Mapping
+
+from .findings import (
+    Absence,
+    Changes,
+    Correlations,
+    Findings,
+    Histogram,
+    PartSize,
+    Record,
+    Stratum,
+    Target,
+)
+from .markdown import as_markdown
+from .page import as_page
+from .terminal import as_text
+from .wording import printable
+
+__all__ = [
+    "Absence",
+    "Changes",
+    "Correlations",
+    "Histogram",
+    "PartSize",
+    "Record",
+    "Report",
+    "Stratum",
+    "Target",
+    "printable",
+]
+
+
+class Report(Findings):
+    """Whether a split is sound, and why not."""
+
+    def __str__(self) -> str:
+        return as_text(self)
+
+    def markdown(self, heading: str = "", page: str | None = None) -> str:
+        """With a link to the HTML page, if its address is given."""
+        return as_markdown(self, heading, page)
+
+    def html(
+        self, heading: str = "", versions: Mapping[int, Mapping[str, int]] | None = None
+    ) -> str:
+        """One page that needs no network. `versions` are the parts' sizes in recent versions."""
+        return as_page(self, heading, versions or {})
+
+    def log(
+        self, logger: logging.Logger | logging.LoggerAdapter[logging.Logger] | None = None
+    ) -> None:
+        for message in self.failures + self.warnings:
+            (logger or logging.getLogger("prefect_stratify")).warning("%s", printable(message))

@@ -1,0 +1,118 @@
+"""What validation finds, as data of bounded size."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="strings")
+
+
+class PartSize(Record):
+    rows: int
+    share: float
+    wanted: float
+
+
+class Stratum(Record):
+    """One class, bin or label. An error is how far a share is from the overall one, in percent."""
+
+    column: str
+    name: str
+    rows: int
+    overall: float
+    counts: dict[str, int]
+    shares: dict[str, float]
+    errors: dict[str, float]
+    random_shares: dict[str, float]
+    random_errors: dict[str, float]
+    missed: bool
+    rank: int
+    """0 for the worst."""
+
+    @property
+    def error(self) -> float:
+        return max(map(abs, self.errors.values()))
+
+    @property
+    def random_error(self) -> float:
+        return max(map(abs, self.random_errors.values()))
+
+
+class Histogram(Record):
+    """Each part's share of rows in equal steps from `low` to `high`."""
+
+    low: float
+    high: float
+    ticks: list[tuple[float, str]]
+    shares: dict[str, list[float]]
+
+
+class Target(Record):
+    """How one `by` column, or all the labels, became strata."""
+
+    column: str
+    kind: Literal["classes", "bins", "labels"]
+    strata: int
+    binning: str | None = None
+    edges: list[float] | None = None
+    ks: float | None = None
+    """The largest Kolmogorov-Smirnov distance between two parts."""
+    random_ks: float | None = None
+    histogram: Histogram | None = None
+
+
+class Absence(Record):
+    column: str
+    name: str
+    rows: int
+    parts: list[str]
+
+
+class Changes(Record):
+    """Rows since the last version. `returned` rows were absent from it, and keep their part."""
+
+    kept: int
+    new: int
+    returned: int
+    gone: int
+
+
+class Correlations(Record):
+    """With the target, in the largest part alone. For three classes or more, the correlation ratio."""
+
+    target: str
+    part: str
+    rows: int
+    measure: Literal["pearson", "ratio"]
+    columns: dict[str, float]
+    left_out: int
+
+
+class Findings(Record):
+    passed: bool
+    failures: list[str]
+    warnings: list[str]
+    rows: int
+    left_out: int
+    """Rows that do not meet `where`."""
+    parts: dict[str, PartSize]
+    targets: list[Target]
+    strata: list[Stratum]
+    """In their own order. Where there are many, only the worst."""
+    strata_total: int
+    misses: int
+    error: float
+    """The mean size of the errors, over all strata and parts."""
+    random_error: float
+    absent: list[Absence]
+    absent_total: int
+    crossing_keys: int | None
+    crossing_rows: int | None
+    """Sets of identical rows that are in several parts. Counted when there is no key."""
+    changes: Changes | None
+    correlations: Correlations | None
+
+    def worst(self, most: int | None = None) -> list[Stratum]:
+        return sorted(self.strata, key=lambda stratum: stratum.rank)[:most]

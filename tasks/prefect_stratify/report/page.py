@@ -1,0 +1,73 @@
+"""The report as one HTML page. Plots are CSS and inline SVG, so it has no script to load."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..errors import counted
+from . import wording
+from .findings import Findings, Target
+
+_PLOTTED_PARTS = 6  # as many as have a colour and a dash of their own
+_PLOTTED_STRATA = 12
+
+
+def as_page(report: Findings, heading: str, versions: Mapping[int, Mapping[str, int]]) -> str:
+    plotted = list(report.parts)[:_PLOTTED_PARTS]
+    binned = {target.column for target in report.targets if target.kind == "bins"}
+    page: str = _template().render(
+        report=report,
+        heading=heading,
+        plotted=plotted,
+        classes=[each for each in report.worst() if each.column not in binned][:_PLOTTED_STRATA],
+        class_total=sum(target.strata for target in report.targets if target.kind != "bins"),
+        worst=report.worst(_PLOTTED_STRATA),
+        curves=[_curves(target, plotted) for target in report.targets if target.histogram][:6],
+        parts=wording.parts_table(report, 20),
+        strata=wording.strata_table(report, 200, _PLOTTED_PARTS),
+        versions=list(versions.items())[-12:],
+    )
+    return page
+
+
+@cache
+def _template() -> Any:
+    import jinja2  # only runs that write a page pay for it
+
+    environment = jinja2.Environment(
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,
+        finalize=lambda value: wording.printable(value) if type(value) is str else value,
+    )
+    environment.globals.update(say=wording, counted=counted)
+    folder = Path(__file__).parent
+    environment.globals["style"] = (folder / "page.css").read_text(encoding="utf-8").splitlines()
+    return environment.from_string((folder / "page.html").read_text(encoding="utf-8"))
+
+
+def _curves(target: Target, parts: list[str]) -> dict[str, Any]:
+    """A histogram's outlines, edges and ticks, in percent of the plot's width and height."""
+    assert target.histogram
+    low, high, shares = target.histogram.low, target.histogram.high, target.histogram.shares
+    top = 1.05 * max(max(shares[part]) for part in parts) or 1
+
+    def across(value: float) -> float:
+        return round(100 * (value - low) / (high - low), 2)
+
+    def outline(heights: list[float]) -> str:
+        steps = (
+            f"V{100 - 100 * height / top:.1f}H{100 * at / len(heights):.2f}"
+            for at, height in enumerate(heights, 1)
+        )
+        return f"M0 100{''.join(steps)}V100"
+
+    edges = [across(edge) for edge in target.edges or () if low <= edge <= high]
+    return {
+        "target": target,
+        "outlines": [outline(shares[part]) for part in parts],
+        "edges": edges if len(edges) <= 60 else [],
+        "ticks": [(across(value), text) for value, text in target.histogram.ticks],
+    }

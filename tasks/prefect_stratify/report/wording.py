@@ -1,0 +1,118 @@
+"""The phrases and tables that all three renderings share."""
+
+import re
+
+from ..errors import counted
+from .findings import Findings, Stratum, Target
+
+Table = list[list[str]]
+
+
+def printable(text: str) -> str:
+    """Control characters written out, so that a label cannot move the cursor or break a line."""
+    unsafe = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
+    return re.sub(unsafe, lambda found: ascii(found[0])[1:-1], text)
+
+
+def verdict(report: Findings) -> str:
+    if not report.passed:
+        return "Failed"
+    return (
+        f"Passed with {counted(len(report.warnings), 'warning')}" if report.warnings else "Passed"
+    )
+
+
+def percent(value: float) -> str:
+    return (
+        f"{value:.2f}%"
+        if abs(value) < 10
+        else f"{value:.1f}%"
+        if abs(value) < 1000
+        else f"{value:,.0f}%"
+    )
+
+
+def share(value: float) -> str:
+    return "<0.01%" if 0 < value < 5e-5 else percent(100 * value)
+
+
+def distance(value: float) -> str:
+    return f"{value:.2g}" if value >= 1e-4 else f"{value:.6f}"
+
+
+def method(target: Target) -> str:
+    if target.kind == "classes":
+        return counted(target.strata, "class", "classes")
+    if target.kind == "labels":
+        return counted(target.strata, "label")
+    return f"{counted(target.strata, 'bin')} ({'given edges' if target.binning == 'edges' else target.binning})"
+
+
+def facts(report: Findings) -> list[str]:
+    """The findings that take one line each."""
+    lines = []
+    for target in report.targets[:4]:
+        line = f"By {target.column}: {method(target)}"
+        if target.ks is not None and target.random_ks is not None:
+            line += f", KS distance {distance(target.ks)} (at random {distance(target.random_ks)})"
+        lines.append(f"{line}.")
+    if len(report.targets) > 4:
+        lines.append(f"By {counted(len(report.targets) - 4, 'more column')}.")
+    lines.append(
+        f"Shares are off by {percent(report.error)} on average "
+        f"(at random {percent(report.random_error)})."
+    )
+    if report.crossing_keys == 0:
+        lines.append("No key is in two parts.")
+    if report.crossing_rows == 0:
+        lines.append("No identical rows are in two parts.")
+    if report.left_out:
+        lines.append(f"The conditions left out {counted(report.left_out, 'row')}.")
+    if changes := report.changes:
+        returned = f", {changes.returned:,} returned" if changes.returned else ""
+        lines.append(
+            f"Since the last version: {counted(changes.kept, 'row')} kept, "
+            f"{changes.new:,} new{returned}, {changes.gone:,} gone."
+        )
+    return lines
+
+
+def parts_table(report: Findings, most: int) -> Table:
+    """The parts, or those furthest from the size that was asked for."""
+    parts = list(report.parts.items())
+    if len(parts) > most:
+        parts = sorted(parts, key=lambda pair: -abs(pair[1].share - pair[1].wanted))[:most]
+    rows = [[name, f"{part.rows:,}", share(part.share), share(part.wanted)] for name, part in parts]
+    return [["part", "rows", "share", "wanted"], *rows]
+
+
+def label(report: Findings, stratum: Stratum) -> str:
+    several = len(report.targets) > 1 and stratum.column != "labels"
+    return f"{stratum.column}: {stratum.name}" if several else stratum.name
+
+
+def strata_table(report: Findings, most: int, most_parts: int) -> Table:
+    """The worst strata. Of many parts, only each stratum's least and greatest share is shown."""
+    names = list(report.parts)
+    wide = len(names) > most_parts
+    table = [
+        [
+            "stratum",
+            "rows",
+            "overall",
+            *(["least", "most"] if wide else names),
+            "error",
+            "at random",
+        ]
+    ]
+    for stratum in report.worst(most):
+        shares = [stratum.shares[name] for name in names]
+        shown = [stratum.overall, *([min(shares), max(shares)] if wide else shares)]
+        errors = map(percent, (stratum.error, stratum.random_error))
+        table.append([label(report, stratum), f"{stratum.rows:,}", *map(share, shown), *errors])
+    return table
+
+
+def left_out(total: int, table: Table, noun: str, plural: str = "") -> str:
+    more = total - len(table) + 1
+    return f"Worst first; {counted(more, noun, plural)} left out." if more else ""

@@ -1,0 +1,125 @@
+"""Step 2: turn each `by` column into strata, binning it if it is continuous."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ... import arrow, limits
+from ...arrays import Mask, gather, starts_of, tally
+from ...errors import StratifyError, listed, quoted
+from ...options import SplitSpec
+from ..load import Column, Dataset, Labels
+from ..load.targets import FEW_VALUES
+from .edges import as_numbers, binned, spell_point
+from .strata import Margin, Strata
+
+__all__ = ["Margin", "Strata", "as_numbers", "bin_if_continuous", "spell_point"]
+
+
+def bin_if_continuous(data: Dataset, spec: SplitSpec) -> Strata:
+    if (spec.by, spec.key, spec.where) != (data.spec.by, data.spec.key, data.spec.where):
+        raise StratifyError(
+            "The data was loaded with another `by`, `key` or `where`. Use one spec."
+        )
+    columns = {name: each for name, each in data.targets.items() if isinstance(each, Column)}
+    labels = {name: each for name, each in data.targets.items() if isinstance(each, Labels)}
+    margins = [_margin(name, column, spec) for name, column in columns.items()]
+    margins += [_labels(labels)] if labels else []
+    strata = sum(len(margin.sizes) for margin in margins)
+    if strata * len(spec.parts) > limits.COUNT_CELLS:
+        raise StratifyError(
+            f"{strata:,} strata in {len(spec.parts)} parts make over {limits.COUNT_CELLS:,} counts, "
+            "which is the limit. Bin the column, or ask for fewer parts."
+        )
+    warnings = [warning for margin in margins for warning in _case_warnings(margin)]
+    return Strata(margins, data.rows, _rare_rows(margins, data.rows, spec.rare), warnings)
+
+
+def _margin(name: str, column: Column, spec: SplitSpec) -> Margin:
+    kind = column.values.type
+    ordered = arrow.is_number(kind) or pa.types.is_temporal(kind)
+    if ordered and (spec.asks_to_bin(name) or (spec.binning == "auto" and _continuous(column))):
+        binning = "uniform" if spec.binning == "uniform" else "quantile"
+        return binned(name, column, binning, spec.bins_for(name))
+    # Among several columns, `binning` and `bins` are for those that can be binned.
+    named = len(spec.by) == 1 or (isinstance(spec.bins, dict) and name in spec.bins)
+    if len(column.values) and named and spec.asks_to_bin(name):
+        raise StratifyError(
+            f"{quoted(name)} holds values such as {quoted(column.values[-1])}, which are neither "
+            "numbers nor dates and cannot be binned. Drop `binning` and `bins`."
+        )
+    singles = int((column.counts[:-1] == 1).sum())
+    if spec.binning != "none" and len(column.values) > 100 and singles >= 0.9 * len(column.values):
+        raise StratifyError(
+            f"{quoted(name)} has {len(column.values):,} different texts, nearly all on one row each, "
+            f"such as {quoted(column.values[-1])}. It looks like an id (give it as `key`) or like "
+            "numbers with stray text (mend those). binning='none' takes every value as a class."
+        )
+    sizes = column.counts if column.counts[-1] else column.counts[:-1]
+    return Margin(name, "classes", column.values, sizes, column.codes, source=column)
+
+
+def _continuous(column: Column) -> bool:
+    distinct = len(column.values)
+    if distinct <= FEW_VALUES:
+        return False
+    if not arrow.is_number(column.values.type) or column.counts[:-1].sum() < 5 * distinct:
+        return True
+    numbers = arrow.to_numpy(column.values)
+    class_ids = numbers[-1].item() - numbers[0].item() == distinct - 1 and not (numbers % 1).any()
+    return not class_ids
+
+
+def _labels(columns: dict[str, Labels]) -> Margin:
+    """The labels of all 0/1 columns and columns of lists, as one margin."""
+    names = [each.names.cast(pa.large_string()) for each in columns.values()]
+    if len(columns) > 1:  # two columns of lists may share a tag
+        names = [
+            own
+            if own.to_pylist() == [column]
+            else arrow.texts(f"{column}: {n}" for n in own.to_pylist())
+            for column, own in zip(columns, names, strict=True)
+        ]
+    offsets = starts_of(np.array([len(own) for own in names]))
+    pairs = zip(columns.values(), offsets.tolist(), strict=False)
+    codes = np.concatenate([each.codes.astype(np.int32) + offset for each, offset in pairs])
+    sizes = tally(codes, int(offsets[-1]))
+    used = sizes > 0
+    return Margin(
+        next(iter(columns)) if len(columns) == 1 else "labels",
+        "labels",
+        arrow.pick(pa.concat_arrays([own.cast(pa.large_string()) for own in names]), used),
+        sizes[used],
+        codes if used.all() else gather(starts_of(used), codes),
+        np.concatenate([each.rows for each in columns.values()]),
+    )
+
+
+def _rare_rows(margins: list[Margin], rows: int, least: int | None) -> Mask | None:
+    if least is None:
+        return None
+    rare = np.zeros(rows, bool)
+    for margin in margins:
+        if margin.kind != "bins":
+            entries = gather(margin.sizes < least, margin.codes)
+            rare[entries if margin.rows is None else margin.rows[entries]] = True
+    if rare.all():
+        raise StratifyError(f"Every row is in a class of fewer than {least} rows. Lower `rare`.")
+    return rare if rare.any() else None
+
+
+def _case_warnings(margin: Margin) -> list[str]:
+    if margin.kind == "bins" or not arrow.is_text(margin.values.type):
+        return []
+    lower = pc.utf8_lower(margin.values)
+    if lower.equals(margin.values):
+        return []
+    codes = arrow.to_numpy(lower.dictionary_encode().indices)
+    alike = np.flatnonzero(np.bincount(codes)[codes] > 1)
+    if not len(alike):
+        return []
+    names = margin.names(alike[np.argsort(codes[alike], kind="stable")[:4]])
+    return [
+        f"{quoted(margin.column)} has labels that differ only in case, and they are kept apart: "
+        f"{listed(names, len(alike))}."
+    ]

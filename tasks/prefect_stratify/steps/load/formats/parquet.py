@@ -1,0 +1,157 @@
+"""Parquet files, a few row groups to a segment."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ....storage import Location
+from ..names import check_header
+from .base import PIECE_BYTES, PIECE_ROWS, SHARD_BYTES, Opening, Piece, Segment, TablePiece, parsing
+
+_SMALL_BYTES = 4 << 20  # fetched in one request, not column by column
+_CODECS = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "lz4"}
+
+
+@dataclass
+class Storing:
+    """How a file stores its columns, where that paid off. Its parts are stored the same way."""
+
+    dictionaries: list[str] = field(default_factory=list)
+    codecs: dict[str, str] = field(default_factory=dict)
+    int96: bool = False
+    integer_decimals: bool = False
+
+
+class ParquetSegment(Segment):
+    def __init__(
+        self,
+        file: Location,
+        size: int,
+        schema: pa.Schema,
+        footer: Any,
+        groups: list[int],
+        unit: str,
+    ) -> None:
+        sizes = [footer.row_group(group) for group in groups]
+        self.rows = sum(group.num_rows for group in sizes)
+        super().__init__(str(file), schema, size * self.rows / max(1, footer.num_rows))
+        self.file, self.size, self.groups, self.int96_unit = file, size, groups, unit
+        self.row_bytes = sum(group.total_byte_size for group in sizes) / max(1, self.rows)
+
+    def pieces(self, wanted: pa.Schema, counts: Sequence[int] = ()) -> Iterator[Piece]:
+        # Every batch costs a call for each column, so a wide table gets more bytes to a batch.
+        budget = max(PIECE_BYTES, len(wanted) << 17)
+        rows = max(1, min(PIECE_ROWS, int(budget / max(1, self.row_bytes))))
+        for at, table in enumerate(self._batches(wanted, rows)):
+            weight = self.weight * table.num_rows / self.rows
+            yield TablePiece(table, weight, None if at else self._head)
+
+    def _head(self, wanted: pa.Schema, share: float) -> pa.Table:
+        return next(self._batches(wanted, math.ceil(self.rows * share)))
+
+    def _batches(self, wanted: pa.Schema, rows: int) -> Iterator[pa.Table]:
+        if not self.rows:
+            return
+        columns = self.own(wanted)
+        coded = {each.name for each in wanted if pa.types.is_dictionary(each.type)}
+        with _opened(
+            self.file,
+            self.size,
+            read_dictionary=[name for name in columns if name in coded],
+            coerce_int96_timestamp_unit=self.int96_unit,
+            buffer_size=(1 << 18) if self.file.local else 0,
+            pre_buffer=not self.file.local,
+        ) as reader:
+            # Arrow cannot join two row groups' dictionaries into one batch of a nested column.
+            for groups in [[g] for g in self.groups] if _nested(wanted) else [self.groups]:
+                for batch in reader.iter_batches(rows, groups, columns, use_threads=False):
+                    yield self.conform(pa.Table.from_batches([batch]), wanted)
+
+    def storing(self) -> Storing:
+        with _opened(self.file, self.size) as reader:
+            footer = reader.metadata
+        storing = Storing()
+        leaves = [footer.schema.column(at) for at in range(footer.num_columns)]
+        storing.int96 = any(leaf.physical_type == "INT96" for leaf in leaves) and all(
+            leaf.logical_type.type != "TIMESTAMP" for leaf in leaves
+        )
+        storing.integer_decimals = any(
+            leaf.logical_type.type == "DECIMAL" and leaf.physical_type.startswith("INT")
+            for leaf in leaves
+        )
+        for at in range(footer.num_columns if self.groups else 0):
+            chunk = footer.row_group(self.groups[0]).column(at)
+            packed, unpacked = chunk.total_compressed_size, chunk.total_uncompressed_size
+            codec = _CODECS.get(chunk.compression, chunk.compression.lower())
+            storing.codecs[chunk.path_in_schema] = "none" if packed > 0.97 * unpacked else codec
+            if _dictionary_pays(chunk):
+                storing.dictionaries.append(chunk.path_in_schema)
+        return storing
+
+
+def _nested(schema: pa.Schema) -> bool:
+    return any(each.type.num_fields for each in schema)
+
+
+def _dictionary_pays(chunk: Any) -> bool:
+    """Writers try a dictionary on every column, and give up when it is full."""
+    if not chunk.has_dictionary_page:
+        return any("DICTIONARY" in encoding for encoding in chunk.encodings)
+    dictionary = chunk.data_page_offset - chunk.dictionary_page_offset
+    rest = chunk.total_compressed_size - dictionary
+    squeeze = chunk.total_uncompressed_size / max(1, chunk.total_compressed_size)
+    indexed = rest <= 2.5 * chunk.num_values + 256  # no value has fallen back to plain
+    return bool(indexed and dictionary * squeeze < min(1 << 20, 4 * chunk.num_values + 256))
+
+
+@contextmanager
+def _opened(file: Location, size: int, **options: Any) -> Iterator[pq.ParquetFile]:
+    with (
+        parsing(str(file), "Parquet"),
+        pa.BufferReader(file.read()) if size < _SMALL_BYTES else file.open() as stream,
+    ):
+        yield pq.ParquetFile(stream, **options)
+
+
+def segments(file: Location, size: int, opening: Opening) -> list[Segment]:
+    with _opened(file, size) as reader:
+        footer, schema = reader.metadata, reader.schema_arrow
+    check_header(schema.names, str(file))
+    if (unit := _int96_unit(file, size, footer)) != "ns":
+        with _opened(file, size, coerce_int96_timestamp_unit=unit) as reader:
+            schema = reader.schema_arrow
+    runs: list[list[int]] = [[]]
+    held = 0
+    for group in range(footer.num_row_groups):
+        if held >= SHARD_BYTES:
+            runs.append([])
+            held = 0
+        runs[-1].append(group)
+        held += max(footer.row_group(group).total_byte_size, 8 * footer.row_group(group).num_rows)
+    return [ParquetSegment(file, size, schema, footer, groups, unit) for groups in runs]
+
+
+def _int96_unit(file: Location, size: int, footer: Any) -> str:
+    """Nanoseconds, unless a date such as 9999-12-31 would overflow them without a word."""
+    leaves = (footer.schema.column(at) for at in range(footer.num_columns))
+    if not (paths := [leaf.path for leaf in leaves if leaf.physical_type == "INT96"]):
+        return "ns"
+    with _opened(file, size, coerce_int96_timestamp_unit="ms") as reader:
+        for batch in reader.iter_batches(PIECE_ROWS, columns=paths):
+            if any((_furthest(column) or 0) > 2**63 // 10**6 for column in batch.columns):
+                return "us"
+    return "ns"
+
+
+def _furthest(array: pa.Array) -> Any:
+    if pa.types.is_struct(array.type):
+        return max(_furthest(child) or 0 for child in array.flatten())
+    if array.type.num_fields:
+        return _furthest(array.values)
+    return pc.max(pc.abs(array.cast(pa.int64()))).as_py() if "timestamp" in str(array.type) else 0

@@ -1,0 +1,121 @@
+"""Finding columns by name, and uniting the columns of several files."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+import pyarrow as pa
+
+from ... import limits
+from ...errors import StratifyError, listed, quoted
+
+
+def fold(name: str) -> str:
+    """A name without its case and outer spaces."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+class Names:
+    """A table's column names. One matches despite case and outer spaces, if no other does."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.all = list(names)
+        self._alike: dict[str, list[str]] = defaultdict(list)
+        for name in self.all:
+            self._alike[fold(name)].append(name)
+
+    def find(self, name: str) -> str | None:
+        alike = self._alike.get(fold(name), [])
+        return name if name in alike else alike[0] if len(alike) == 1 else None
+
+    def require(self, name: str, place: str) -> str:
+        if (found := self.find(name)) is not None:
+            return found
+        if alike := self._alike.get(fold(name)):
+            raise StratifyError(
+                f"{quoted(name)} could be any of {listed(alike)}. Spell it exactly."
+            )
+        close = get_close_matches(name, self.all, 1)
+        hint = f"Did you mean {quoted(close[0])}?" if close else "Name one of them."
+        raise StratifyError(
+            f"There is no column {quoted(name)} in {place}. "
+            f"Its columns are {listed(self.all, most=20)}. {hint}"
+        )
+
+    def neutral(self, name: str) -> str:
+        """A spelling that stays the same when a file is saved with other capitals."""
+        return fold(name) if len(self._alike[fold(name)]) == 1 else name
+
+    def content(self) -> list[str]:
+        """The columns that hold data, which pandas' stored row numbers do not."""
+        return [name for name in self.all if not re.fullmatch(r"__index_level_\d+__", name)]
+
+
+def check_header(names: Sequence[str], place: str) -> None:
+    if len(names) > limits.COLUMNS:
+        raise StratifyError(
+            f"{place} has {len(names):,} columns, and the limit is {limits.COLUMNS:,}. "
+            "Keep the features in a list column, or split a table of ids and targets."
+        )
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise StratifyError(f"{place} repeats the column name {listed(repeated)}. Rename one.")
+
+
+def named(cells: Iterable[str]) -> list[str]:
+    """A header's cells as column names: an empty one is named for its position."""
+    return [cell if cell.strip() else f"column_{at}" for at, cell in enumerate(cells, 1)]
+
+
+def renaming(own: Sequence[str], united: Names) -> dict[str, str]:
+    """What each of a file's columns is called in the united table."""
+    mine = Names(own)
+    found = {name: united.find(name) for name in own}
+    return {
+        name: other if other is not None and mine.find(other) == name else name
+        for name, other in found.items()
+    }
+
+
+def unite(schemas: Sequence[tuple[str, pa.Schema]]) -> pa.Schema:
+    """One schema for several, each given with the place that it comes from."""
+    fields: dict[str, pa.Field] = {}
+    origins: dict[str, str] = {}
+    previous = None
+    for place, schema in schemas:
+        if previous is not None and schema.equals(previous):
+            continue
+        names = renaming(schema.names, Names(fields))
+        # A column that some file lacks is null for that file's rows.
+        for name in fields.keys() - set(names.values()):
+            fields[name] = fields[name].with_nullable(True)
+        for field in schema:
+            name = names[field.name]
+            if name not in fields or fields[name].type == pa.null():
+                fields[name] = field.with_name(name).with_nullable(field.nullable or bool(previous))
+                origins[name] = place
+            elif (merged := _merge(fields[name], field.with_name(name))) is not None:
+                fields[name] = merged
+            else:
+                raise StratifyError(
+                    f"The column {quoted(name)} is {fields[name].type} in {origins[name]} "
+                    f"but {field.type} in {place}. Save both with one type."
+                )
+        previous = schema
+    return pa.schema(fields.values(), schemas[0][1].metadata)
+
+
+def _merge(first: pa.Field, second: pa.Field) -> pa.Field | None:
+    if first.type != second.type:
+        first, second = (
+            field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
+            for field in (first, second)
+        )
+    try:
+        pair = [pa.schema([first]), pa.schema([second])]
+        merged = pa.unify_schemas(pair, promote_options="permissive").field(0)
+    except pa.ArrowException:
+        return None
+    had_decimal = pa.types.is_decimal(first.type) or pa.types.is_decimal(second.type)
+    return None if had_decimal and pa.types.is_floating(merged.type) else merged

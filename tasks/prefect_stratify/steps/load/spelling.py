@@ -1,0 +1,120 @@
+"""Numbers as people write them, in the columns that decide a split."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ... import arrow
+from ...arrays import Ints, Mask
+from ...errors import StratifyError, quoted
+
+MISSING = (
+    *("na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "nil", "missing", "<na>", "\\n"),
+    *("#n/a", "#na", "#value!", "#div/0!", "#num!", "#ref!", "-", "--", "?", "."),
+)
+_EXPONENT = r"([eE][-+]?\d+)?"
+NUMBER = rf"[-+]?(\d+\.?\d*|\.\d+){_EXPONENT}"
+_GAPS = " '’\u00a0\u202f"  # between thousands, whichever the decimal mark
+_UNITS = "$€£¥₹%"
+
+_LEAP_YEAR = r"(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)"
+_DAY = (
+    r"(\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+    rf"|{_LEAP_YEAR}-02-29)"
+)
+_CLOCK = r"[T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,%d})?)?"
+_ZONE = r"(Z|[-+]([01]\d|2[0-3])(:?[0-5]\d)?)"
+
+
+def iso_moments(texts: pa.Array) -> Iterator[tuple[Ints, pa.Array]]:
+    """The texts that are ISO dates or times, a kind at a time: their positions and their values."""
+    left = np.arange(len(texts))
+    for pattern, kind in (
+        (f"{_DAY}({_CLOCK % 6})?", pa.timestamp("us")),
+        (f"{_DAY}{_CLOCK % 6}{_ZONE}", pa.timestamp("us", "UTC")),
+        (f"{_DAY}{_CLOCK % 9}", pa.timestamp("ns")),
+        (f"{_DAY}{_CLOCK % 9}{_ZONE}", pa.timestamp("ns", "UTC")),
+    ):
+        found = arrow.matches(texts, pattern)
+        if kind.unit == "ns":
+            found &= arrow.matches(texts, r"(1[7-9]|2[01]).*")
+        if found.any():
+            yield left[found], arrow.pick(texts, found).cast(kind)
+            left, texts = left[~found], arrow.pick(texts, ~found)
+        if not len(left):
+            return
+
+
+def spells_missing(texts: pa.Array) -> Mask:
+    return arrow.where_true(
+        pc.is_in(pc.ascii_lower(texts), arrow.texts(("", *MISSING)).cast(texts.type))
+    )
+
+
+def read_numbers(
+    texts: pa.Array, column: str, decimal: str | None, *, padded: bool
+) -> tuple[pa.Array | None, Mask]:
+    """Texts as numbers if all of them are, and which of them are.
+
+    Whole numbers with leading zeros are codes, and stay text unless `padded` allows them.
+    """
+    if decimal != "," and (fits := arrow.matches(texts, NUMBER)).all():
+        bare, mark = texts, _mark(texts, column, decimal, fits, None)
+    else:
+        bare = _without_units(texts)
+        by_dot, by_comma = (arrow.matches(bare, _pattern(*marks)) for marks in (".,", ",."))
+        mark = _mark(bare, column, decimal, by_dot, by_comma)
+        if not (fits := by_dot if mark == "." else by_comma).all():
+            return None, fits
+        bare = pc.replace_substring_regex(bare, f"[{_GAPS}{',' if mark == '.' else '.'}]", "")
+        bare = pc.replace_substring(bare, ",", ".")
+    if arrow.where_true(pc.match_substring(bare, ".")).any():
+        return bare.cast(pa.float64()), fits
+    if not padded and arrow.matches(bare, r"[-+]?(0\d+|\d{19,})").any():
+        return None, fits
+    if arrow.matches(bare, r"-?\d{1,18}").all():
+        return bare.cast(pa.int64()), fits
+    return bare.cast(pa.float64()), fits
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}([{thousands}{_GAPS}]\d{{3}})+|[1-9]\d?([{thousands}]\d\d)+[{thousands}]\d{{3}}"
+    return rf"[-+]?((({grouped}|\d+)([{decimal}]\d*)?|[{decimal}]\d+){_EXPONENT}|(?i:inf(inity)?))"
+
+
+def _without_units(texts: pa.Array) -> pa.Array:
+    """Drop a currency or percent sign, if there is one kind; `(5)` and `−5` become `-5`."""
+    units = [unit for unit in _UNITS if arrow.where_true(pc.match_substring(texts, unit)).any()]
+    if len(units) == 1:
+        texts = pc.replace_substring_regex(
+            texts, f"[ \u00a0]?[{units[0]}][ \u00a0]?", "", max_replacements=1
+        )
+    return pc.replace_substring_regex(texts, r"^\((.*)\)$|^−(.*)$", r"-\1\2")
+
+
+def _mark(
+    texts: pa.Array, column: str, given: str | None, by_dot: Mask, by_comma: Mask | None
+) -> str:
+    """The decimal mark. `by_comma` is None for texts that are all plain numbers."""
+    if given:
+        return given
+    if by_comma is None:
+        # 1.234 beside 987, and never 1.23: those dots may well part thousands.
+        probe = texts[:: len(texts) // 200 + 1]
+        if len(texts) <= 20 or not arrow.matches(probe, r"-?(0|[1-9]\d{0,2}(\.\d{3})?)").all():
+            return "."
+        doubtful = arrow.matches(texts, r"-?[1-9]\d{0,2}\.\d{3}")
+        if doubtful.all() or not (doubtful | arrow.matches(texts, r"-?\d{1,3}")).all():
+            return "."
+    elif by_dot.all() and by_comma.all():
+        doubtful = arrow.matches(texts, r".*[.,].*")
+    else:
+        return "." if by_dot.sum() >= by_comma.sum() else ","
+    if not doubtful.any():
+        return "."
+    raise StratifyError(
+        f"The numbers in {quoted(column)} are ambiguous: in {quoted(texts[int(doubtful.argmax())])} "
+        "the mark could part thousands or decimals. Set `decimal` to '.' or ','."
+    )

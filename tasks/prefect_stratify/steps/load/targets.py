@@ -1,0 +1,154 @@
+"""From scanned chunks to what a split is stratified on: text becomes the values that it spells."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ... import arrow
+from ...arrays import Ints, Mask, run_heads, starts_of
+from ...errors import StratifyError, quoted
+from ...options import Reading, SplitSpec
+from .column import Chunk, Column, Labels, join
+from .dates import read_dates
+from .spelling import read_numbers, spells_missing
+
+FEW_VALUES = 20  # up to this many, a column's values are classes whatever they spell
+
+
+def target(
+    name: str, chunks: list[Chunk], kept: Mask | None, spec: SplitSpec, reading: Reading
+) -> Column | Labels:
+    if any(chunk.lengths is not None for chunk in chunks):
+        return _only(_tags(name, chunks), kept)
+    if all(chunk.ones is not None for chunk in chunks):
+        starts = starts_of(np.array([chunk.rows for chunk in chunks])).tolist()
+        ones = [
+            c.ones + start for c, start in zip(chunks, starts, strict=False) if c.ones is not None
+        ]
+        return _only(_flag(name, np.concatenate(ones)), kept)
+    column = join(alike(name, chunks, reading))
+    column = column if kept is None else column.only(kept)
+    column = interpret(
+        name, column, reading, ordered=spec.asks_to_bin(name), strict=spec.binning != "none"
+    )
+    if len(spec.by) > 1 and not column.counts[-1] and len(column.values) <= 2:
+        flags = [str(value).lower().removesuffix(".0") for value in column.values.to_pylist()]
+        if flags in (["0", "1"], ["false", "true"]):
+            return _flag(name, np.flatnonzero(column.codes))
+    return column
+
+
+def _flag(name: str, rows: Ints) -> Labels:
+    return Labels(arrow.texts([name]), rows, np.zeros(len(rows), np.uint8))
+
+
+def _tags(name: str, chunks: list[Chunk]) -> Labels:
+    lengths = [chunk.lengths for chunk in chunks if chunk.lengths is not None]
+    if len(lengths) < len(chunks):
+        raise StratifyError(
+            f"{quoted(name)} holds lists in one part and not in another. Use one form."
+        )
+    column = join(alike(name, chunks, Reading()))
+    if arrow.is_text(column.values.type):
+        column = join([column.chunk(_trimmed(column.values))])
+    every = np.concatenate(lengths)
+    width = len(column.values) + 1
+    pairs = np.sort(np.repeat(np.arange(len(every)), every) * width + column.codes)
+    rows, codes = np.divmod(pairs[run_heads(pairs)], width)  # a tag counts once in a row
+    known = codes < len(column.values)
+    return Labels(column.values, rows[known].astype(np.int32), codes[known].astype(np.int32))
+
+
+def _only(labels: Labels, kept: Mask | None) -> Labels:
+    if kept is None:
+        return labels
+    stays = kept[labels.rows]
+    return Labels(labels.names, starts_of(kept)[labels.rows[stays]], labels.codes[stays])
+
+
+def alike(name: str, chunks: list[Chunk], reading: Reading) -> list[Chunk]:
+    """Give chunks one type. They differ when `check` reads parts in several formats."""
+    kinds = {chunk.values.type for chunk in chunks}
+    if len(kinds) == 1:
+        return chunks
+    arrays = [chunk.values for chunk in chunks]
+    if any(arrow.is_number(kind) or arrow.is_moment(kind) for kind in kinds):
+        arrays = [
+            _spelled(name, _trimmed(a), reading, ordered=True, strict=False)
+            if arrow.is_text(a.type)
+            else a
+            for a in arrays
+        ]
+    elif pa.bool_() in kinds:
+        arrays = [pc.utf8_lower(array) if arrow.is_text(array.type) else array for array in arrays]
+    kinds = {array.type for array in arrays if len(array) > array.null_count}
+    common = pa.large_string()
+    if kinds and all(map(arrow.is_number, kinds)):
+        common = pa.int64() if all(map(pa.types.is_integer, kinds)) else pa.float64()
+    elif kinds and all(map(arrow.is_moment, kinds)):
+        common = pa.timestamp("us")
+    return [
+        replace(chunk, values=array.cast(common, safe=False))
+        for chunk, array in zip(chunks, arrays, strict=True)
+    ]
+
+
+def interpret(
+    name: str, column: Column, reading: Reading, *, ordered: bool, strict: bool
+) -> Column:
+    """Read a text column as numbers or times, if it is. With `ordered`, codes count as numbers."""
+    if not arrow.is_text(column.values.type):
+        return column
+    values = _spelled(name, _trimmed(column.values), reading, ordered=ordered, strict=strict)
+    return column if values.equals(column.values) else join([column.chunk(values)])
+
+
+def _trimmed(texts: pa.Array) -> pa.Array:
+    texts = pc.utf8_trim_whitespace(texts)
+    return arrow.null_where(texts, np.diff(arrow.bytes_of(texts)[1]) == 0)
+
+
+def _spelled(
+    name: str, texts: pa.Array, reading: Reading, *, ordered: bool, strict: bool
+) -> pa.Array:
+    few = len(texts) <= FEW_VALUES and not ordered
+    # A few values, from all over, settle that most columns of names are only names.
+    probe = [value or "" for value in texts[:: len(texts) // 50 + 1].to_pylist()]
+    if not any(any(map(str.isdigit, value[: 2 if few else 20])) for value in probe):
+        return texts
+    present = arrow.to_numpy(texts.is_valid()) & ~spells_missing(texts)
+    if not (written := texts if present.all() else arrow.pick(texts, present)):
+        return texts
+    if not _some_fit(written[:: len(written) // 50 + 1]):
+        return texts
+    try:
+        values, fits = read_numbers(written, name, reading.decimal, padded=ordered)
+        if values is None and not few and fits.mean() < 0.5:
+            values, fits = read_dates(written, name, reading.dates)
+    except StratifyError:
+        if few or not strict:  # as classes they split the same, however they are read
+            return texts
+        raise
+    if values is not None:
+        return values.take(arrow.from_numpy(starts_of(present)[:-1], valid=present))
+    strays = np.flatnonzero(~fits)
+    mostly = 0 < len(strays) <= max(3, len(fits) // 20) and fits.sum() > FEW_VALUES
+    if strict and mostly and (ordered or _measured(arrow.pick(written, fits))):
+        raise StratifyError(
+            f"{quoted(name)} holds numbers or dates with stray text, such as "
+            f"{quoted(written[int(strays[0])])}. Mend or empty those cells, leave them out with "
+            "`where`, or set binning='none' to take every value as a class."
+        )
+    return texts
+
+
+def _some_fit(texts: pa.Array) -> bool:
+    """Whether any text could be a number or a date: a name with a number in it is neither."""
+    return bool(arrow.matches(texts, r"[^a-zA-Z]*\d.*|[a-zA-Z]+[-/., ]+.*\d\D+\d.*").any())
+
+
+def _measured(numbers: pa.Array) -> bool:
+    """Whether numbers are too many, or too fine, to be class ids."""
+    return len(numbers) > 100 or not arrow.matches(numbers, r"\d{1,2}").all()

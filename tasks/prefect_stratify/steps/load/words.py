@@ -1,0 +1,262 @@
+"""Each cell as one 64-bit word that depends on its value alone.
+
+7, 7.0 and the text `7` give one word, whatever the file format or integer width, and `007` gives
+another. A missing cell gives 0. No cell's word depends on its neighbours, so it stays the same as
+the data grows. Stored histories rest on these words: changing one is a new format.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ... import arrow
+from ...arrays import Floats, Ints, Mask, Words, ranges, starts_of
+from ...hashing import GOLDEN, mix, salt
+from .spelling import MISSING, NUMBER, iso_moments
+
+_NAN = np.float64("nan").view(np.uint64) & ~np.uint64(1 << 63)
+_TAIL_MASKS = np.array([(1 << 8 * kept) - 1 for kept in range(9)], np.uint64)
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_LONGEST_NUMBER = 26  # -1.234567890123456789e-100
+
+
+def _byte_set(members: bytes) -> Mask:
+    table = np.zeros(256, bool)
+    table[list(members)] = True
+    return table
+
+
+_SPACE, _DIGIT = _byte_set(b" \t\r\n"), _byte_set(b"0123456789")
+_NUMBER_START, _NUMBER_END = _DIGIT | _byte_set(b"+-."), _DIGIT | _byte_set(b".")
+
+
+def row_words(columns: list[tuple[object, pa.Array]], *, loose: bool) -> Words:
+    """One word for each row of some tagged columns. A missing cell adds nothing."""
+    total = np.zeros(len(columns[0][1]), np.uint64)
+    for tag, array in columns:
+        total += tagged_words(tag, array, loose=loose)
+    return total
+
+
+def tagged_words(tag: object, array: pa.Array, *, loose: bool) -> Words:
+    if pa.types.is_dictionary(array.type) and len(array.dictionary) <= len(array):
+        known = np.append(tagged_words(tag, array.dictionary, loose=loose), np.uint64(0))
+        return _zero_nulls(known.take(arrow.to_numpy(array.indices), mode="clip"), array)
+    cells = words(array, loose=loose)
+    cells *= salt("column", tag) | np.uint64(1)
+    return mix(cells)
+
+
+def words(array: pa.Array, *, loose: bool) -> Words:
+    """Each cell's word. Read loosely, `NA` and its kin are missing too."""
+    array = arrow.plain(array)
+    kind = array.type
+    if kind == pa.null():
+        return np.zeros(len(array), np.uint64)
+    if kind == pa.uint64() and (arrow.to_numpy(array) >> 63).any():
+        return words(array.cast(pa.string()), loose=loose)
+    if pa.types.is_floating(kind):
+        cells = _floats(arrow.to_numpy(array))
+    elif pa.types.is_integer(kind) or kind == pa.bool_():
+        cells = _integers(arrow.to_numpy(array))
+    elif arrow.is_text(kind):
+        cells = _texts(array, loose)
+    elif arrow.is_bytes(kind):
+        cells = _bytes(*arrow.bytes_of(array.cast(pa.large_binary())))
+    elif arrow.is_moment(kind) or pa.types.is_duration(kind):
+        cells = _moments(array)
+    elif pa.types.is_struct(kind):
+        children = list(zip((field.name for field in kind), array.flatten(), strict=True))
+        cells = row_words(children, loose=loose) if children else np.zeros(len(array), np.uint64)
+    elif pa.types.is_map(kind):
+        cells = words(
+            array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))), loose=loose
+        )
+    elif arrow.is_list(kind):
+        lengths = list_lengths(array)
+        cells = _sequences(mix(words(array.flatten(), loose=loose)), lengths, lengths + 1)
+    else:  # decimals and times of day
+        cells = _texts(array.cast(pa.string()), loose)
+    return _zero_nulls(cells, array)
+
+
+def list_lengths(array: pa.Array) -> Ints:
+    lengths = arrow.to_numpy(pc.list_value_length(array))
+    return np.where(arrow.to_numpy(array.is_valid()), lengths, 0)
+
+
+def _zero_nulls(cells: Words, array: pa.Array) -> Words:
+    if array.null_count:
+        cells[arrow.to_numpy(array.is_null())] = 0
+    return cells
+
+
+def _floats(values: Any) -> Words:
+    numbers: Floats = np.add(values, 0.0, dtype=np.float64)  # which also turns -0.0 into 0.0
+    missing = np.isnan(numbers)
+    cells = numbers.view(np.uint64)
+    cells ^= _NAN
+    if missing.any():
+        cells[missing] = 0
+    return cells
+
+
+def _integers(values: Ints) -> Words:
+    numbers = values.astype(np.float64)
+    cells = numbers.view(np.uint64) ^ _NAN
+    if len(values) and max(-numbers.min(), numbers.max()) >= 2**53:
+        values = values.astype(np.int64)
+        inexact = (numbers >= 2.0**63) | (
+            np.minimum(numbers, 2.0**63 - 1024).astype(np.int64) != values
+        )
+        cells[inexact] = mix(values[inexact].view(np.uint64) + salt("integer"))
+    return cells
+
+
+def _moments(array: pa.Array) -> Words:
+    kind = array.type
+    unit = {pa.date32(): 86_400 * 10**9, pa.date64(): 10**6}.get(kind) or _NANOSECONDS[kind.unit]
+    ticks = arrow.to_numpy(array).astype(np.int64).view(np.uint64)
+    return mix(ticks * np.uint64(unit) + salt("moment"))
+
+
+def _texts(array: pa.Array, loose: bool) -> Words:
+    data, starts = arrow.bytes_of(array)
+    if not len(data):
+        return np.zeros(len(array), np.uint64)
+    lengths = np.diff(starts)
+    first, last = data.take(starts[:-1], mode="clip"), data.take(starts[1:] - 1, mode="clip")
+    filled = lengths > 0
+    if array.null_count:
+        filled &= arrow.to_numpy(array.is_valid())
+    if ((_SPACE.take(first) | _SPACE.take(last)) & filled).any():
+        return _texts(pc.ascii_trim(array, " \t\r\n"), loose)
+
+    cells = np.zeros(len(array), np.uint64)
+    numeric = filled & _NUMBER_START.take(first) & _NUMBER_END.take(last)
+    numeric &= lengths <= _LONGEST_NUMBER
+    dated = filled & _DIGIT.take(first) & (lengths >= 10)
+    if dated.any():
+        dated &= data.take(starts[:-1] + 4, mode="clip") == ord("-")
+        for rows, moments in iso_moments(arrow.pick(array, dated)) if dated.any() else ():
+            cells[np.flatnonzero(dated)[rows]] = _moments(moments)
+        numeric &= cells == 0
+    if numeric.all():
+        cells = _numbers(array)
+    elif numeric.any():
+        cells[numeric] = _numbers(arrow.pick(array, numeric))
+    if (other := filled & (cells == 0)).all():
+        cells = _spelled(_bytes(data, starts), lengths, loose)
+    elif other.any():
+        hashed = _bytes(*arrow.bytes_of(arrow.pick(array, other)))
+        cells[other] = _spelled(hashed, lengths[other], loose)
+    return cells
+
+
+def _numbers(array: pa.Array) -> Words:
+    """The words of texts that are numbers, and 0 for codes such as `007`, `+49` and `12e4`."""
+    if (integers := _cast(array, pa.int64())) is not None:
+        data, starts = arrow.bytes_of(array)
+        leading = starts[:-1] + (data.take(starts[:-1]) == ord("-"))
+        first = data.take(leading)
+        cells = _integers(integers)
+        cells[((first == ord("0")) & (starts[1:] - leading > 1)) | (first == ord("+"))] = 0
+        return cells
+    if (numbers := _cast(array, pa.float64())) is None:
+        cells = np.zeros(len(array), np.uint64)
+        if (rows := arrow.matches(array, NUMBER)).any() and not rows.all():
+            cells[rows] = _numbers(arrow.pick(array, rows))
+        return cells
+    cells = _floats(numbers)
+    if len(rows := np.flatnonzero(numbers == np.floor(numbers))):
+        whole = arrow.pick(array, rows)
+        scientific = arrow.matches(whole, r"-?[1-9](\.\d+[eE][-+]?|[eE][-+])\d\d?")
+        cells[rows[~scientific]] = 0
+        if (plain := arrow.matches(whole, r"-?(0|[1-9]\d*)(\.0*)?")).any():
+            exact = arrow.pick(whole, plain).cast(pa.decimal128(38, 0))
+            low, high = np.frombuffer(exact.buffers()[1], np.int64, 2 * len(exact)).reshape(-1, 2).T
+            cells[rows[plain]] = np.where(high == low >> 63, _integers(low), 0)
+    return cells
+
+
+def _cast(array: pa.Array, kind: pa.DataType) -> Any:
+    try:
+        array[:8].cast(kind)  # a failing cast is slow, for it goes on to the end
+        return arrow.to_numpy(array.cast(kind))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _spelled(cells: Words, lengths: Ints, loose: bool) -> Words:
+    """Give `True`, `inf` and, read loosely, `NA` the words of the values that they spell."""
+    spellings, values = _spellings(loose)
+    if len(rows := np.flatnonzero(lengths <= 9)):
+        slots = cells[rows] % np.uint64(len(spellings))
+        found = spellings[slots] == cells[rows]
+        cells[rows[found]] = values[slots[found]]
+    return cells
+
+
+@cache
+def _spellings(loose: bool) -> tuple[Words, Words]:
+    """A small table without collisions, from a spelling's hash to its value's word."""
+    meanings = {"true": 1, "false": 0, "inf": np.inf, "-inf": -np.inf}
+    meanings |= dict.fromkeys(MISSING if loose else (), np.nan)
+    cased = {
+        spelling: value
+        for word, value in meanings.items()
+        for spelling in (
+            word,
+            word.upper(),
+            word.title(),
+            {"nan": "NaN", "nat": "NaT"}.get(word, word),
+        )
+    }
+    hashes = _bytes(*arrow.bytes_of(arrow.texts(cased)))
+    size = next(n for n in range(1024, 1 << 16) if len(set((hashes % n).tolist())) == len(hashes))
+    spellings, values = np.ones(size, np.uint64), np.zeros(size, np.uint64)
+    spellings[hashes % size], values[hashes % size] = hashes, _floats(np.array([*cased.values()]))
+    return spellings, values
+
+
+def _bytes(data: Any, starts: Ints) -> Words:
+    """Hash byte strings eight bytes at a time, all strings at once."""
+    lengths = np.diff(starts).astype(np.int64)
+    counts = (lengths + 7) >> 3
+    longest = int(counts.max(initial=0))
+    padded = np.zeros(len(data) + 8 * min(longest, 16) + 8, np.uint8)
+    padded[: len(data)] = data
+    eights = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
+    if longest > 16:
+        cells = eights[8 * ranges(np.zeros_like(counts), counts) + np.repeat(starts[:-1], counts)]
+        filled = counts > 0
+        cells[np.cumsum(counts)[filled] - 1] &= _TAIL_MASKS[(lengths[filled] - 1) % 8 + 1]
+        return _sequences(cells, counts, lengths, "bytes")
+    total = np.zeros(len(lengths), np.uint64)
+    first, shortest = starts[:-1].astype(np.intp), int(lengths.min(initial=1 << 62))
+    for at, factor in enumerate(_factors(longest)):
+        cells = eights[8 * at :][first]
+        if shortest < 8 * at + 8:
+            cells &= _TAIL_MASKS.take(lengths - 8 * at, mode="clip")
+        cells *= factor
+        total += mix(cells)
+    return _finish(total, lengths, "bytes")
+
+
+def _sequences(items: Words, counts: Ints, lengths: Ints, kind: str = "list") -> Words:
+    """One word for each run of `counts` items, which depends on their order."""
+    items *= _factors(int(counts.max(initial=0)))[ranges(np.zeros_like(counts), counts)]
+    sums = np.zeros(len(items) + 1, np.uint64)
+    np.cumsum(mix(items), out=sums[1:])
+    return _finish(np.diff(sums[starts_of(counts)]), lengths, kind)
+
+
+def _factors(count: int) -> Words:
+    return mix(np.arange(1, count + 1, dtype=np.uint64) * GOLDEN) | np.uint64(1)
+
+
+def _finish(total: Words, lengths: Ints, kind: str) -> Words:
+    return mix(total + lengths.astype(np.uint64) * GOLDEN + salt(kind))

@@ -1,0 +1,88 @@
+"""What a version records of itself. docs/format.md specifies it."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from ...report import Record, Report
+
+FORMAT_VERSION = 1
+
+
+class StoredFile(Record):
+    path: str
+    size: int
+    checksum: str
+
+
+class Part(Record):
+    path: str
+    """A folder of Parquet files, or one text file."""
+    rows: int
+    checksum: str
+    files: list[StoredFile]
+
+
+class TextFormat(Record):
+    encoding: str
+    delimiter: str
+    header: bool
+    columns: list[str]
+
+
+class SourceRecord(Record):
+    path: str
+    size: int
+    hash: str
+    reading: dict[str, Any]
+    """The encoding, separator, header line or sheet that was used."""
+
+
+class Manifest(Record):
+    """One published version. Stored paths are relative to the destination; these are whole."""
+
+    format_version: int = FORMAT_VERSION
+    algorithm: int
+    version: int
+    parent: int | None
+    """The version whose history this one extends."""
+    created: datetime
+    destination: str
+    sources: list[SourceRecord]
+    content_hash: str
+    options: dict[str, Any]
+    rows: int
+    left_out: int
+    """Rows that do not meet `where`."""
+    format: Literal["parquet", "csv", "jsonl"]
+    source_format: Literal["parquet", "csv", "jsonl"]
+    text: TextFormat | None
+    parts: dict[str, Part]
+    history: StoredFile
+    built_on: str | None
+    """The checksum of the parent's history."""
+    page: str
+    """The report as HTML."""
+    recent: dict[int, dict[str, int]]
+    """The parts' sizes in the last few versions of this history."""
+    report: Report
+
+    def moved(self, destination: str) -> Self:
+        """The same version under another destination. Under "." its paths are relative."""
+
+        def path(old: str) -> str:
+            return f"{destination}/{old.removeprefix(f'{self.destination}/')}".removeprefix("./")
+
+        parts = {
+            name: _with(part, path, files=[_with(file, path) for file in part.files])
+            for name, part in self.parts.items()
+        }
+        update = {"history": _with(self.history, path), "page": path(self.page), "parts": parts}
+        return self.model_copy(update={"destination": destination, **update})
+
+    def files(self) -> list[StoredFile]:
+        return [file for part in self.parts.values() for file in part.files]
+
+
+def _with(record: Any, path: Callable[[str], str], **update: Any) -> Any:
+    return record.model_copy(update={"path": path(record.path), **update})

@@ -1,0 +1,51 @@
+"""The split itself: a part for each row. It is what Prefect caches, as JSON."""
+
+import base64
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+
+from ...arrays import Ints
+from ...hashing import checksum
+from ...options import SplitSpec
+from ...report import Changes
+
+ALGORITHM = 1  # rises whenever a seed would give another split
+
+
+def _packed(parts: Ints) -> str:
+    # Eight planes of one bit a row; those that no part's number uses are left off.
+    planes = [np.packbits(parts & (1 << bit)) for bit in range(int(parts.max()).bit_length() or 1)]
+    data = np.concatenate(planes).tobytes()
+    return f"{len(parts)}:{checksum(data)}:{base64.b64encode(data).decode()}"
+
+
+def _unpacked(value: Any) -> Ints:
+    if isinstance(value, np.ndarray):
+        return value
+    rows, expected, text = value.split(":")
+    data = base64.b64decode(text)
+    if checksum(data) != expected:
+        raise ValueError("the stored assignment is damaged")
+    parts = np.zeros(int(rows), np.uint8)
+    for bit, plane in enumerate(np.frombuffer(data, np.uint8).reshape(-1, (len(parts) + 7) // 8)):
+        parts |= np.unpackbits(plane, count=len(parts)) << bit
+    return parts
+
+
+class Assignment(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    spec: SplitSpec
+    names: list[str]
+    parts: Annotated[Any, PlainValidator(_unpacked), PlainSerializer(_packed, when_used="json")]
+    """Each row's part, as a position in `names`."""
+    content_hash: str | None = None
+    built_on: str | None = None
+    """The checksum of the stored history that it builds on."""
+    changes: Changes | None = None
+    warnings: list[str] = []
+
+    def __repr__(self) -> str:
+        return f"Assignment({len(self.parts)} rows in {', '.join(self.names)})"

@@ -1,0 +1,71 @@
+"""Parts for groups, labels and several columns: a random start, and then the search."""
+
+import numpy as np
+
+from ...arrays import Ints, Mask, Words, gather, scatter, tally
+from ...hashing import Dice
+from ..bin import Strata
+from ..load import Identity
+from .counts import fair_counts
+from .picking import by_value, spread
+from .search import Search
+from .shares import UNSET, Shares
+from .units import build, start_order
+
+
+def balanced_units(
+    strata: Strata | None,
+    identity: Identity | None,
+    fixed: Ints,
+    counted: Mask | None,
+    draws: Words,
+    shares: Shares,
+    dice: Dice,
+) -> Ints:
+    """Each row's part. `fixed` has those that are settled, and `identity` makes rows into units."""
+    if identity:
+        sizes, firsts = identity.sizes, identity.first_rows
+        # Numbering units by their draws makes the rows' order and the hash of a value irrelevant.
+        order = Identity(draws[firsts]).order
+        sizes, firsts = sizes[order], firsts[order]
+        owner = identity.to_rows(scatter(np.arange(len(order), dtype=np.int32), order))
+    else:
+        owner = firsts = np.arange(len(draws), dtype=np.int32)
+        sizes = np.ones(len(draws), np.uint8)
+    parts = np.full(len(sizes), UNSET, np.uint8)
+    settled = np.flatnonzero(fixed != UNSET)
+    parts[owner[settled]] = fixed[settled]
+    if not (free := parts == UNSET).any():
+        return gather(parts, owner)
+
+    units = build(strata, owner, sizes, counted, draws, shares)
+    order = start_order(units, gather(_along_values(strata, draws), firsts))
+    order = order[free[order]]
+    rows = units.amounts[units.starts[:-1]]
+    held = np.bincount(parts[~free], rows[~free], len(shares)).astype(np.int64)[None]
+    # Rows are shared out, and the units in the same proportion.
+    counts = fair_counts(held, np.array([rows[free].sum()]), shares, None, dice)
+    if sizes.max() > 1:
+        by_rows = Shares(counts[0], int(counts.sum()), shares.largest)
+        counts = fair_counts(held * 0, np.array([len(order)]), by_rows, None, dice)
+    counts = _none_empty(counts[0], tally(parts[~free], len(shares)))
+    parts[order] = spread(counts[None], dice)
+    return gather(Search(units, parts, free, shares, dice).run(), owner)
+
+
+def _along_values(strata: Strata | None, draws: Words) -> Words:
+    """Words that sort rows by the first continuous column, or else at random."""
+    for margin in strata.margins if strata else ():
+        if margin.kind == "bins" and margin.source:
+            ranks = np.arange(len(draws), dtype=np.uint64) << (64 - len(draws).bit_length())
+            return scatter(ranks, by_value(margin.source, draws))
+    return draws
+
+
+def _none_empty(counts: Ints, held: Ints) -> Ints:
+    for part in np.flatnonzero(counts + held == 0):
+        spare = counts - (held == 0)
+        if spare.max() > 0:
+            counts[spare.argmax()] -= 1
+            counts[part] += 1
+    return counts

@@ -1,0 +1,131 @@
+"""The part of every row that was ever split, and how today's rows compare with it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Ints, Mask, Words, code_type, gather
+from ...errors import StratifyError, counted, listed
+from ...options import SplitSpec
+from ...parallel import over_blocks
+from ...report import Changes
+from ..load import Dataset, Identity
+from .assignment import Assignment
+from .shares import UNSET
+
+_RESTART = "use another destination, or set `restart` to begin a new history"
+
+
+@dataclass(frozen=True)
+class History:
+    options: dict[str, Any]  # `SplitSpec.lasting`
+    parts: list[str]
+    columns: list[str]  # what a row is known by, when there is no key
+    units: Words  # the sorted hashes of keys or rows
+    codes: Ints  # each unit's part
+    rows: Ints  # each unit's rows in the last version; 0 while it is absent
+
+    def check_options(self, spec: SplitSpec) -> None:
+        for name, now in spec.lasting().items():
+            if (then := self.options.get(name, now)) != now:
+                if name == "duplicates":
+                    then, now = ("together" if each else "apart" for each in (then, now))
+                raise StratifyError(
+                    f"`{name}` is {now!r}, but earlier rows were split with {then!r}, and they "
+                    f"keep their parts. Set it back, {_RESTART}."
+                )
+
+    def find(self, units: Words) -> tuple[Ints, Mask]:
+        """Where each of some sorted units is or would go, and whether it is there."""
+        places, found = np.empty(len(units), np.int32), np.empty(len(units), bool)
+
+        def look(block: slice) -> None:
+            some = units[block]
+            low, high = np.searchsorted(self.units, some[[0, -1]])
+            at = np.searchsorted(self.units[low : high + 1], some) + low
+            places[block], found[block] = at, self.units.take(at, mode="clip") == some
+
+        over_blocks(look, len(units), 1 << 13)
+        return places, found
+
+
+class Recall:
+    """Today's rows, looked up in a history."""
+
+    def __init__(self, data: Dataset, spec: SplitSpec, history: History) -> None:
+        self.history, self.identity = history, identity_of(data, spec, history)
+        self.places, self.found = history.find(self.identity.units)
+
+    def parts(self, names: list[str]) -> Ints:
+        """Each row's part, numbered as in `names`, or UNSET for a new row."""
+        numbers = np.array([names.index(name) for name in self.history.parts], np.uint8)
+        parts = gather(numbers, gather(self.history.codes, self.places))
+        parts[~self.found] = UNSET
+        return self.identity.to_rows(parts)
+
+    def changes(self) -> Changes:
+        now, before = self.identity.sizes, gather(self.history.rows, self.places) * self.found
+        kept = int(np.minimum(now, before).sum())
+        returned = int(now[self.found & (before == 0)].sum())
+        new = len(self.identity.words) - kept - returned
+        return Changes(
+            kept=kept, new=new, returned=returned, gone=int(self.history.rows.sum()) - kept
+        )
+
+
+def identity_of(data: Dataset, spec: SplitSpec, history: History | None) -> Identity:
+    if data.keys:
+        return data.keys
+    columns = history.columns if history else data.columns
+    if gone := [name for name in columns if data.source.names.find(name) is None]:
+        raise StratifyError(
+            f"Without a key, rows are known by their values, and the column {listed(gone)} is gone. "
+            f"Bring it back or, with a `key` from now on, {_RESTART}."
+        )
+    contents = data.contents(columns)
+    return contents if spec.grouping else contents.by_occurrence
+
+
+def edit_warnings(changes: Changes, spec: SplitSpec) -> list[str]:
+    """An edited row looks like one gone and one new, and could move from test to train."""
+    last = changes.kept + changes.gone
+    if spec.key:
+        unknown = not changes.kept + changes.returned
+        return [
+            "No key is known from earlier runs. Check that keys are spelled as before."
+        ] * unknown
+    if not (changes.gone and changes.new):
+        return []
+    story = (
+        f"{counted(changes.gone, 'row')} vanished and {changes.new:,} appeared. Without a key an "
+        "edited row looks new, and can change its part."
+    )
+    if min(changes.gone, changes.new) * 100 > last:
+        raise StratifyError(f"{story} Name an id column as `key`, and {_RESTART}.")
+    return [f"{story} A `key` prevents that."]
+
+
+def extend(history: History | None, data: Dataset, assignment: Assignment) -> History:
+    """The history after a split."""
+    spec, names, parts = assignment.spec, assignment.names, assignment.parts
+    identity = identity_of(data, spec, history)
+    codes, sizes = gather(parts, identity.first_rows), identity.sizes
+    sizes = sizes.astype(code_type(int(sizes.max()) + 1), copy=False)
+    if history is None:
+        return History(
+            spec.lasting(), names, [] if spec.key else data.columns, identity.units, codes, sizes
+        )
+    places, found = history.find(identity.units)
+    new = np.flatnonzero(~found)
+    rows = np.zeros(len(history.units), sizes.dtype)
+    rows[places[found]] = sizes[found]
+    numbers = np.array([history.parts.index(name) for name in names], np.uint8)
+    return History(
+        history.options,
+        history.parts,
+        history.columns,
+        np.insert(history.units, places[new], identity.units[new]),
+        np.insert(history.codes, places[new], numbers[codes[new]]),
+        np.insert(rows, places[new], sizes[new]),
+    )

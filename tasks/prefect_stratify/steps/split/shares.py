@@ -1,0 +1,88 @@
+"""The parts' shares as exact ratios of whole numbers."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+
+from ...arrays import Ints
+from ...errors import StratifyError
+from ...options import SplitSpec
+
+UNSET = 255  # in place of a part's number: a row that has none yet
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Part `j` is due `weights[j] / total` of every count."""
+
+    weights: Ints
+    total: int
+    largest: int
+
+    @classmethod
+    def of(cls, spec: SplitSpec, names: list[str], rows: int, rare: int = 0) -> "Shares":
+        """The shares of the rows that `rare` leaves, for the parts in the order of `names`."""
+        parts = spec.parts
+        sizes = [parts[name] for name in names]
+        given = [size for size in sizes if size != "rest"]
+        if isinstance(given[0], float):
+            weights = list(_ratio(tuple(sizes)))
+        else:
+            weights = _counts(names, sizes, rows, rare)
+        order = sorted(range(len(names)), key=lambda at: (-weights[at], standard_rank(names[at])))
+        return cls(np.array(weights), sum(weights), order[0])
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def due(self, counts: Ints | int) -> tuple[Ints, Ints]:
+        """Each part's exact share of each count: whole rows, and the remainder out of `total`."""
+        whole, remainder = np.divmod(np.multiply.outer(counts, self.weights), self.total)
+        return whole, remainder
+
+
+def standard_rank(name: str) -> tuple[bool, int, str]:
+    """An order of parts that does not depend on how `sizes` lists them: JSON stores reorder keys."""
+    return name != "train", len(name), name
+
+
+def exact(share: float) -> Fraction:
+    """The fraction that a float stands for: 0.07 is 7/100, and `1 - 0.7` is 3/10."""
+    simple = Fraction(share).limit_denominator(10**6)
+    return simple if abs(simple - share) < 1e-13 else Fraction(max(1, round(share * 10**9)), 10**9)
+
+
+@lru_cache(maxsize=64)
+def _ratio(sizes: tuple[float | str, ...]) -> tuple[int, ...]:
+    given = [exact(size) for size in sizes if not isinstance(size, str)]
+    shares = [1 - sum(given) if isinstance(size, str) else exact(size) for size in sizes]
+    if sum(shares) != 1:  # as when thirds are typed with seven digits
+        shares = [Fraction(share).limit_denominator(10**5) or share for share in shares]
+    scale = min(10**9, math.lcm(*(share.denominator for share in shares)))
+    return tuple(max(1, round(share * scale)) for share in shares)
+
+
+def _counts(names: list[str], sizes: list[int | float | str], rows: int, rare: int) -> list[int]:
+    asked = sum(int(size) for size in sizes if size != "rest")
+    if "rest" in sizes:
+        if asked >= rows - rare:
+            raise StratifyError(
+                f"`sizes` asks for {asked:,} rows and a rest, but there are {rows - rare:,} to "
+                "share out. Ask for fewer rows."
+            )
+        return [rows - rare - asked if size == "rest" else int(size) for size in sizes]
+    counts = [int(size) for size in sizes]
+    if asked == rows and max(counts) > rare:
+        counts[counts.index(max(counts))] -= rare
+    if sum(counts) != rows - rare:
+        shares = " and ".join(
+            f"{n}={count / asked:.4g}" for n, count in zip(names, counts, strict=True)
+        )
+        raise StratifyError(
+            f"The row counts in `sizes` sum to {asked:,}, but there are {rows:,} rows. "
+            f"Give shares ({shares}), or call one part's size 'rest'."
+        )
+    return counts
