@@ -264,26 +264,27 @@ def _unknown(name: str, known: Iterable[str]) -> str:
     return f"There is no option `{name}` here. The options are {', '.join(known)}."
 
 
-def _declared(name: str, field: FieldInfo) -> Any:
-    return Annotated[field.annotation, *field.metadata, Field(description=field.description)]
+def _declared(name: str, field: FieldInfo) -> tuple[Any, Any]:
+    kind = Annotated[field.annotation, *field.metadata, Field(description=field.description)]  # type: ignore[name-defined]
+    return kind, inspect.Parameter.empty if field.is_required() else field.default
 
 
 def spelled_out(
-    fields: Mapping[str, FieldInfo], annotate: Callable[[str, FieldInfo], Any] = _declared
+    fields: Mapping[str, FieldInfo],
+    declare: Callable[[str, FieldInfo], tuple[Any, Any]] = _declared,
 ) -> Callable[[Function], Function]:
-    """Show a function's `**options` as one parameter each, to help(), Prefect and the command."""
+    """Show a function's `**options` as one parameter each, to help(), Prefect and the command.
+
+    `declare` gives a parameter's annotation and default.
+    """
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
         *own, _ = signature.parameters.values()
         added = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=inspect.Parameter.empty if field.is_required() else field.default,
-                annotation=annotate(name, field),
-            )
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
             for name, field in fields.items()
+            for kind, default in [declare(name, field)]
         ]
         positional = [p for p in own if p.kind != p.KEYWORD_ONLY]
         parameters = [*positional, *added, *own[len(positional) :]]

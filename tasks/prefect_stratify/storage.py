@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, Union
 
 import fsspec
 import pyarrow as pa
@@ -17,7 +17,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from .errors import StorageError, StratifyError, TransientStorageError
 
-Address: TypeAlias = "str | os.PathLike[str] | Location"
+Address: TypeAlias = Union[str, os.PathLike[str], "Location"]
 
 _PASSING = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.ETIMEDOUT}
 _PASSING |= {getattr(errno, "EREMOTEIO", errno.EIO)}  # s3fs's word for a server's error

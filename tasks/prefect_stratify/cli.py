@@ -1,0 +1,261 @@
+"""The command `prefect-stratify`. It imports the rest only once it has work to do."""
+
+import inspect
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import App, CycloptsError, Parameter
+from pydantic.fields import FieldInfo
+
+from .errors import StratifyError, ValidationFailed
+from .options import (
+    AUDIT_FIELDS,
+    DESTINATION,
+    FLOW_FIELDS,
+    SOURCE,
+    Access,
+    Reading,
+    SplitSpec,
+    Writing,
+    spelled_out,
+)
+
+if TYPE_CHECKING:
+    from .steps.persist import Manifest
+
+app = App(
+    name="prefect-stratify",
+    help="Split a dataset into parts that keep the target's distribution.\n\n"
+    "Exit status: 0 done, 1 the split failed validation, 2 bad input or usage.",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_value",
+)
+
+_REPEATABLE = ("by", "key", "where")
+_EXAMPLES = {"sizes": "train=0.8,test=0.2 (the default)", "bins": "10, or 0,1.5,3,inf, or 'price=0,5,9;age=4'"}
+Json = Annotated[bool, Parameter(help="Print JSON alone on standard output.")]
+
+
+def _typed_in(name: str, field: FieldInfo) -> tuple[Any, Any]:
+    """Options arrive as text, and their models read it as they do for every other interface."""
+    kind: Any = list[str] if name in _REPEATABLE else str
+    text = field.description or ""
+    if name in _REPEATABLE:
+        text += " Repeat it for several."
+    if name in _EXAMPLES:
+        text += f" For example, {_EXAMPLES[name]}."
+    if type(field.default) in (int, str):
+        text += f" The default is {field.default}."
+    parameter = Parameter(help=text, allow_leading_hyphen=name == "bins")
+    if field.is_required():
+        return Annotated[kind, parameter], inspect.Parameter.empty
+    if field.annotation is bool:
+        return Annotated[bool, parameter], False
+    return Annotated[kind | None, parameter], None
+
+
+@app.command
+@spelled_out(FLOW_FIELDS, _typed_in)
+def split(
+    source: Annotated[str, Parameter(help=SOURCE)],
+    destination: Annotated[str, Parameter(help=DESTINATION)],
+    /,
+    *,
+    direct: Annotated[bool, Parameter(help="Run without Prefect.")] = False,
+    json: Json = False,
+    **options: Any,
+) -> int:
+    """Split a table, and publish the parts as the destination's next version."""
+    from .storage import refuse_password
+
+    # Nothing that is wrong on its face reaches a server, or waits for one to start.
+    refuse_password(source)
+    refuse_password(destination)
+    for model in (SplitSpec, Reading, Writing, Access):
+        model.among(options)
+    try:
+        with _progress():
+            manifest, note = (_direct if direct else _flow)(source, destination, options)
+    except ValidationFailed as error:
+        print(
+            error.report.model_dump_json(indent=2)
+            if json
+            else f"{error.report}\n\nNothing is published."
+        )
+        return 1
+    print(manifest.model_dump_json(indent=2) if json else _summary(manifest, note))
+    return 0
+
+
+@app.command
+@spelled_out(AUDIT_FIELDS | Access.model_fields, _typed_in)
+def check(
+    parts: Annotated[
+        list[str], Parameter(help="Two files or folders or more, each as PATH or NAME=PATH.")
+    ],
+    /,
+    *,
+    json: Json = False,
+    **options: Any,
+) -> int:
+    """Audit a split that any tool made: shares, absent classes, distributions and leaks."""
+    from .audit import check
+
+    storage = _storage_options(options.pop("credentials", None))
+    report = check(_named(parts), storage_options=storage, **options)
+    print(report.model_dump_json(indent=2) if json else report)
+    return 0 if report.passed else 1
+
+
+@app.command
+@spelled_out(Access.model_fields, _typed_in)
+def history(destination: Annotated[str, Parameter(help=DESTINATION)], /, **options: Any) -> int:
+    """List a destination's versions."""
+    from .report.terminal import aligned
+    from .steps.persist import Destination
+
+    store = Destination(destination, _storage_options(options.get("credentials")))
+    table = [["version", "published (UTC)", "rows", "kept", "new", "gone", "parts", "notes"]]
+    for version in store.versions() or [store.manifest().version]:
+        manifest = store.manifest(version)
+        changes = manifest.report.changes
+        counts = (
+            (changes.kept + changes.returned, changes.new, changes.gone)
+            if changes
+            else (0, manifest.rows, 0)
+        )
+        notes = ["restart"] * (version > 1 and not manifest.parent) + ["pruned"] * store.marked(
+            version, "pruned"
+        )
+        table.append(
+            [
+                str(version),
+                f"{manifest.created:%Y-%m-%d %H:%M}",
+                *(f"{count:,}" for count in (manifest.rows, *counts)),
+                " / ".join(f"{part.rows:,}" for part in manifest.parts.values()),
+                ", ".join(notes),
+            ]
+        )
+    print("\n".join(line.rstrip() for line in aligned(table)))
+    return 0
+
+
+def _direct(source: str, destination: str, options: dict[str, Any]) -> tuple["Manifest", str]:
+    from .pipeline import split_file
+
+    storage = _storage_options(options.pop("credentials", None))
+    return split_file(source, destination, storage_options=storage, **options), ""
+
+
+def _flow(source: str, destination: str, options: dict[str, Any]) -> tuple["Manifest", str]:
+    _prepare_prefect()
+    from prefect.client.orchestration import get_client
+    from prefect.settings import get_current_settings
+
+    from .flows import split_dataset
+    from .tasks import stratified_split
+
+    if url := get_current_settings().api.url:
+        with get_client(sync_client=True) as client:
+            if client.api_healthcheck():
+                raise StratifyError(
+                    f"No Prefect server answers at {url.rpartition('@')[2]}. "
+                    "Start it, unset PREFECT_API_URL, or add --direct."
+                )
+    states = []
+    stratified_split.on_completion(lambda _task, _run, state: states.append(state.name))
+    manifest = split_dataset(source, destination, **options)
+    return manifest, f"The task stratified-split ended as {states[-1]}."
+
+
+def _prepare_prefect() -> None:
+    # The command reports for itself; the server still gets the whole log.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    # These reach the embedded server, which this command starts.
+    os.environ.update(PREFECT_SERVER_ANALYTICS_ENABLED="false", DO_NOT_TRACK="1")
+
+
+def _storage_options(credentials: str | None) -> dict[str, Any] | None:
+    if credentials is None:
+        return None
+    _prepare_prefect()
+    from .tasks.credentials import storage_options
+
+    return storage_options(credentials)
+
+
+def _named(parts: list[str]) -> dict[str, str]:
+    """Each part under the name given for it, or else its file's, or its path if those clash."""
+    pairs = [part.partition("=") for part in parts]
+    given = [
+        name.isidentifier() and bool(path) and not os.path.exists(f"{name}={path}")
+        for name, _, path in pairs
+    ]
+    paths = [
+        pair[2] if named else part for part, pair, named in zip(parts, pairs, given, strict=True)
+    ]
+    names = [
+        p[0] if n else PurePath(path).name.partition(".")[0]
+        for p, n, path in zip(pairs, given, paths, strict=True)
+    ]
+    return dict(zip(names if len(set(names)) == len(names) else parts, paths, strict=True))
+
+
+def _summary(manifest: "Manifest", note: str) -> str:
+    from .report import printable
+
+    paths = {name: part.path for name, part in manifest.parts.items()}
+    shown = [*list(paths.items())[:5], ("report", manifest.page)]
+    width, here = max(len(name) for name, _ in shown), os.getcwd() + os.sep
+    lines = [f"  {name:{width}}  {printable(path.removeprefix(here))}" for name, path in shown]
+    if len(paths) > 5:
+        lines.insert(5, f"  and {len(paths) - 5} more parts")
+    return "\n".join(
+        [str(manifest.report), "", f"Version {manifest.version}. {note}".rstrip(), *lines]
+    )
+
+
+@contextmanager
+def _progress() -> Iterator[None]:
+    """A bar for each pass over the source, on a terminal."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from .parallel import listeners
+
+    with Progress(console=Console(stderr=True), transient=True) as bars:
+        stages = {
+            name: bars.add_task(name, total=1, visible=False)
+            for name in ("Hashing", "Reading", "Writing")
+        }
+        listeners.append(
+            lambda stage, share: bars.update(stages[stage], advance=share, visible=True)
+        )
+        try:
+            yield
+        finally:
+            listeners.pop()
+
+
+def main() -> None:
+    if "--json" not in sys.argv:  # the summary has the warnings
+        logging.getLogger("prefect_stratify").addHandler(logging.NullHandler())
+    try:
+        status = app(exit_on_error=False) or 0
+    except CycloptsError:
+        status = 2
+    except StratifyError as error:
+        from .report import printable
+
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        status = 2
+    sys.exit(status)

@@ -1,0 +1,98 @@
+"""`StratifiedKFold`."""
+
+import inspect
+import warnings
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Ints
+from ..errors import StratifyError
+from ..hashing import salt
+from ..options import default_of
+from ..steps.split import draw_parts
+from .inputs import common_length, prepare, seed_from
+
+
+class StratifiedKFold:
+    """Folds for scikit-learn's `cv=`, on a class, continuous or multi-label target.
+
+    Rows that share a value in `groups` stay in one fold. Giving `random_state` or `n_repeats`
+    turns shuffling on; without it, each class's rows go to the folds in order.
+    """
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        shuffle: bool | None = None,
+        random_state: Any = None,
+        n_repeats: int = 1,
+        method: str = default_of("method"),
+        binning: str = default_of("binning"),
+        bins: Any = default_of("bins"),
+    ) -> None:
+        if not isinstance(n_splits, Integral) or n_splits < 2:
+            raise StratifyError(
+                "k-fold cross-validation requires at least one train/test split by setting "
+                f"n_splits=2 or more, got n_splits={n_splits}."
+            )
+        if not isinstance(n_repeats, Integral) or n_repeats < 1:
+            raise StratifyError(f"`n_repeats` is {n_repeats!r}. Give a whole number from 1.")
+        if not isinstance(shuffle, bool | None):
+            raise TypeError(f"shuffle must be True or False; got {shuffle!r}")
+        if shuffle is False and (random_state is not None or n_repeats > 1):
+            raise StratifyError(
+                "Setting a random_state has no effect since shuffle is False, and nor has "
+                "n_repeats. Drop them, or set shuffle=True."
+            )
+        self.n_splits, self.shuffle, self.random_state = n_splits, shuffle, random_state
+        self.n_repeats, self.method, self.binning, self.bins = n_repeats, method, binning, bins
+
+    def __repr__(self) -> str:
+        parameters = inspect.signature(type(self)).parameters.values()
+        given = (
+            p.name
+            for p in parameters
+            if p.name == "n_splits" or getattr(self, p.name) is not p.default
+        )
+        return f"StratifiedKFold({', '.join(f'{name}={getattr(self, name)!r}' for name in given)})"
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits * self.n_repeats
+
+    def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
+        """The positions of the train rows and of the test rows, for each fold of each repeat."""
+        if y is None:
+            raise StratifyError("`y` is None. Pass the target to stratify on.")
+        options = {"folds": self.n_splits, "method": self.method, "binning": self.binning}
+        data, strata, spec = prepare(
+            y, groups, common_length(X, y, groups), bins=self.bins, **options
+        )
+        classes = strata.only
+        if classes and classes.kind == "classes" and (least := classes.sizes.min()) < self.n_splits:
+            warnings.warn(
+                f"The least populated class in y has only {least} members, which is less than "
+                f"n_splits={self.n_splits}, so some folds lack it.",
+                stacklevel=2,
+            )
+        shuffle = bool(self.shuffle or self.random_state is not None or self.n_repeats > 1)
+        seed = seed_from(self.random_state) if shuffle else 0
+        for repeat in range(self.n_repeats):
+            # Not seed + repeat: the next seed's folds would then be this one's.
+            own = spec.model_copy(
+                update={"seed": int(salt(seed, repeat)) >> 32 if repeat else seed}
+            )
+            folds = draw_parts(data, strata, own, shuffle=shuffle)
+            for fold in range(self.n_splits):
+                yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+    def get_metadata_routing(self) -> Any:
+        """Ask scikit-learn's metadata routing for `groups`. Only scikit-learn calls this."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        request.split.add_request(param="groups", alias=True)
+        return request

@@ -1,0 +1,51 @@
+"""The flow `split-dataset`."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from prefect import flow
+from pydantic import Field
+
+from . import tasks
+from .options import (
+    DESTINATION,
+    FLOW_FIELDS,
+    SOURCE,
+    Access,
+    Reading,
+    SplitSpec,
+    Writing,
+    spelled_out,
+)
+from .pipeline import Steps, publish
+from .steps.persist import Manifest
+from .tasks.credentials import locate
+from .tasks.embedded import await_records
+
+__all__ = ["split_dataset"]
+
+
+# The options check themselves, with clearer messages than Prefect's validation gives.
+@flow(name="split-dataset", validate_parameters=False, persist_result=False)
+@spelled_out(FLOW_FIELDS)
+def split_dataset(
+    source: Annotated[str | list[str], Field(description=SOURCE)],
+    destination: Annotated[str, Field(description=DESTINATION)],
+    **options: Any,
+) -> Manifest:
+    """Split a table into parts that keep the target's distribution, and publish them as a version."""
+    spec, reading, writing = (
+        SplitSpec.among(options),
+        Reading.among(options),
+        Writing.among(options),
+    )
+    credentials = Access.among(options).credentials
+    root = locate(destination, credentials)
+    # `persist` publishes the artifact, under the destination's key.
+    validate = partial(tasks.validate_proportions, artifact=False)
+    steps = Steps(tasks.bin_if_continuous, tasks.stratified_split, validate, tasks.persist)
+    try:
+        data = tasks.load(source, spec, credentials=credentials, **reading.model_dump())
+        return publish(steps, data, root, writing)
+    finally:
+        await_records()

@@ -1,0 +1,51 @@
+"""fsspec's storage options from a named Prefect block."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from prefect.client.orchestration import get_client
+from prefect.exceptions import ObjectNotFound
+
+from ..errors import StratifyError
+from ..options import Access
+from ..storage import Address, Location
+
+
+def storage_options(credentials: str | None) -> dict[str, Any] | None:
+    """A Secret holds the options as a JSON object. AwsCredentials needs no prefect-aws here."""
+    if (block := Access(credentials=credentials).credentials) is None:
+        return None
+    kind, name = block.split("/")
+    try:
+        with get_client(sync_client=True) as client:
+            data = client.read_block_document_by_name(name, kind).data
+    except ObjectNotFound:
+        raise StratifyError(
+            f"There is no Prefect block {block}. Create it, or name another."
+        ) from None
+    if kind == "aws-credentials":
+        client_options = {"region_name": data.get("region_name")}
+        options = {
+            "key": data.get("aws_access_key_id"),
+            "secret": data.get("aws_secret_access_key"),
+            "token": data.get("aws_session_token"),
+            "profile": data.get("profile_name"),
+            "endpoint_url": (data.get("aws_client_parameters") or {}).get("endpoint_url"),
+            "client_kwargs": {k: v for k, v in client_options.items() if v},
+        }
+        return {option: value for option, value in options.items() if value}
+    value = data.get("value")
+    with suppress(TypeError, ValueError):
+        value = json.loads(value)  # type: ignore[arg-type]
+    if not isinstance(value, dict):
+        raise StratifyError(
+            f'The block {block} must hold a JSON object, such as {{"key": "...", "secret": "..."}}.'
+        )
+    return value
+
+
+def locate(address: Address, credentials: str | None) -> Location:
+    return Location(
+        address, None if isinstance(address, Location) else storage_options(credentials)
+    )
