@@ -34,6 +34,8 @@ def scatter(values: NDArray[Any], order: Ints) -> NDArray[Any]:
 
 def tally(codes: Ints, count: int) -> Ints:
     """How often each code below `count` occurs."""
+    if count <= 4 and len(codes) > BLOCK:  # comparing is quicker than counting into bins
+        return np.array([np.count_nonzero(codes == code) for code in range(count)])
     block = max(BLOCK, 16 * count)
     counts: Ints = sum(
         over_blocks(lambda rows: np.bincount(codes[rows], minlength=count), len(codes), block),

@@ -1,5 +1,6 @@
 """The command `prefect-stratify`. It imports the rest only once it has work to do."""
 
+import gc
 import inspect
 import logging
 import os
@@ -38,7 +39,10 @@ app = App(
 )
 
 _REPEATABLE = ("by", "key", "where")
-_EXAMPLES = {"sizes": "train=0.8,test=0.2 (the default)", "bins": "10, or 0,1.5,3,inf, or 'price=0,5,9;age=4'"}
+_EXAMPLES = {
+    "sizes": "train=0.8,test=0.2 (the default)",
+    "bins": "10, or 0,1.5,3,inf, or 'price=0,5,9;age=4'",
+}
 Json = Annotated[bool, Parameter(help="Print JSON alone on standard output.")]
 
 
@@ -247,6 +251,7 @@ def _progress() -> Iterator[None]:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports make many objects and next to no garbage
     if "--json" not in sys.argv:  # the summary has the warnings
         logging.getLogger("prefect_stratify").addHandler(logging.NullHandler())
     try:

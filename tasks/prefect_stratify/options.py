@@ -282,7 +282,9 @@ def spelled_out(
         signature = inspect.signature(function)
         *own, _ = signature.parameters.values()
         added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind
+            )
             for name, field in fields.items()
             for kind, default in [declare(name, field)]
         ]

@@ -1,5 +1,6 @@
 """Which stratum each row is in."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ... import arrow
-from ...arrays import Floats, Ints, Mask, Words, dense_ranks, gather
+from ...arrays import Floats, Ints, Mask, Words, dense_ranks, gather, starts_of, tally
 from ...hashing import Dice
 from ..load import Column
 
@@ -61,6 +62,10 @@ class Strata:
         """Each row's stratum as a number. Rows share one if they agree in every column."""
         if self.only:
             return self.only.codes
+        counts = [len(margin.sizes) for margin in self.margins]
+        if math.prod(counts) <= 1 << 16 and all(margin.rows is None for margin in self.margins):
+            cells = np.ravel_multi_index([margin.codes for margin in self.margins], counts)
+            return gather(starts_of(tally(cells, math.prod(counts)) > 0), cells)
         words: Words = np.zeros(self.rows, np.uint64)
         for at, margin in enumerate(self.margins):
             tags = gather(Dice("combination", at).roll(len(margin.sizes)), margin.codes)

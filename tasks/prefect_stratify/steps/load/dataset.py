@@ -162,6 +162,8 @@ class Dataset:
         for piece in pieces:
             words[start : start + piece.rows], piece.words = piece.words, None
             start += piece.rows
+        if self.source_rows > 1 << 20:
+            pa.default_memory_pool().release_unused()
         return Identity(words if self.kept is None else words[self.kept])
 
     def _keys(self, pieces: list[Found]) -> Identity:

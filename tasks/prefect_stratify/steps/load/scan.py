@@ -15,7 +15,7 @@ from .column import Chunk, compact
 from .formats import Piece, Segment
 from .source import Shard, Source
 from .spelling import NUMBER, spells_missing
-from .words import row_words, tagged_words
+from .words import tagged_words
 
 SAMPLE_ROWS = 25_000
 _SAMPLED_SEGMENTS = 32
@@ -113,7 +113,7 @@ def _scan_piece(piece: Piece, request: Request) -> Found:
     chunks = {name: compact(columns[name], name, sparse=request.sparse) for name in request.columns}
     found = Found(table.num_rows, piece.empty_rows, chunks)
     if request.key:
-        found.words, missing = np.zeros(table.num_rows, np.uint64), np.zeros(table.num_rows, bool)
+        found.words, missing = _pooled_zeros(table.num_rows), np.zeros(table.num_rows, bool)
         for at, name in enumerate(request.key):
             words = tagged_words(at, columns[name], loose=False)
             found.words += words
@@ -121,11 +121,17 @@ def _scan_piece(piece: Piece, request: Request) -> Found:
             missing[_missing_among_numbers(columns[name])] = True
         found.keyless = np.flatnonzero(missing)
     elif request.content:
-        tagged: list[tuple[object, pa.Array]] = [
-            (t, columns[n]) for n, t in request.content.items()
-        ]
-        found.words = row_words(tagged, loose=True)
+        found.words = _pooled_zeros(table.num_rows)
+        for name, tag in request.content.items():
+            found.words += tagged_words(tag, columns[name], loose=True)
     return found
+
+
+def _pooled_zeros(rows: int) -> Words:
+    """From Arrow's memory pool, which gives memory back when asked. malloc keeps small blocks."""
+    words = np.frombuffer(pa.allocate_buffer(8 * rows), np.uint64)
+    words[:] = 0
+    return words
 
 
 def _missing_among_numbers(array: pa.Array) -> Ints:

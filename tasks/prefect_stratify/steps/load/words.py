@@ -6,6 +6,7 @@ the data grows. Stored histories rest on these words: changing one is a new form
 """
 
 from functools import cache
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -20,28 +21,12 @@ from .spelling import MISSING, NUMBER, iso_moments
 _NAN = np.float64("nan").view(np.uint64) & ~np.uint64(1 << 63)
 _TAIL_MASKS = np.array([(1 << 8 * kept) - 1 for kept in range(9)], np.uint64)
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_SPACES = b" \t\r\n"
 _LONGEST_NUMBER = 26  # -1.234567890123456789e-100
 
 
-def _byte_set(members: bytes) -> Mask:
-    table = np.zeros(256, bool)
-    table[list(members)] = True
-    return table
-
-
-_SPACE, _DIGIT = _byte_set(b" \t\r\n"), _byte_set(b"0123456789")
-_NUMBER_START, _NUMBER_END = _DIGIT | _byte_set(b"+-."), _DIGIT | _byte_set(b".")
-
-
-def row_words(columns: list[tuple[object, pa.Array]], *, loose: bool) -> Words:
-    """One word for each row of some tagged columns. A missing cell adds nothing."""
-    total = np.zeros(len(columns[0][1]), np.uint64)
-    for tag, array in columns:
-        total += tagged_words(tag, array, loose=loose)
-    return total
-
-
 def tagged_words(tag: object, array: pa.Array, *, loose: bool) -> Words:
+    """What one column adds to each row's word. A missing cell adds nothing."""
     if pa.types.is_dictionary(array.type) and len(array.dictionary) <= len(array):
         known = np.append(tagged_words(tag, array.dictionary, loose=loose), np.uint64(0))
         return _zero_nulls(known.take(arrow.to_numpy(array.indices), mode="clip"), array)
@@ -69,8 +54,9 @@ def words(array: pa.Array, *, loose: bool) -> Words:
     elif arrow.is_moment(kind) or pa.types.is_duration(kind):
         cells = _moments(array)
     elif pa.types.is_struct(kind):
-        children = list(zip((field.name for field in kind), array.flatten(), strict=True))
-        cells = row_words(children, loose=loose) if children else np.zeros(len(array), np.uint64)
+        cells = np.zeros(len(array), np.uint64)
+        for field, child in zip(kind, array.flatten(), strict=True):
+            cells += tagged_words(field.name, child, loose=loose)
     elif pa.types.is_map(kind):
         cells = words(
             array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))), loose=loose
@@ -127,18 +113,22 @@ def _texts(array: pa.Array, loose: bool) -> Words:
     data, starts = arrow.bytes_of(array)
     if not len(data):
         return np.zeros(len(array), np.uint64)
+    starts = starts.astype(np.intp)
     lengths = np.diff(starts)
     first, last = data.take(starts[:-1], mode="clip"), data.take(starts[1:] - 1, mode="clip")
     filled = lengths > 0
     if array.null_count:
         filled &= arrow.to_numpy(array.is_valid())
-    if ((_SPACE.take(first) | _SPACE.take(last)) & filled).any():
-        return _texts(pc.ascii_trim(array, " \t\r\n"), loose)
+    if (padded := (np.minimum(first, last) <= ord(" ")) & filled).any() and (
+        np.isin(first[padded], list(_SPACES)).any() or np.isin(last[padded], list(_SPACES)).any()
+    ):
+        return _texts(pc.ascii_trim(array, _SPACES.decode()), loose)
 
     cells = np.zeros(len(array), np.uint64)
-    numeric = filled & _NUMBER_START.take(first) & _NUMBER_END.take(last)
+    # A cheap look at the ends spares most texts a closer one.
+    numeric = filled & _between(first, "+", "9") & _between(last, ".", "9")
     numeric &= lengths <= _LONGEST_NUMBER
-    dated = filled & _DIGIT.take(first) & (lengths >= 10)
+    dated = filled & _between(first, "0", "9") & (lengths >= 10)
     if dated.any():
         dated &= data.take(starts[:-1] + 4, mode="clip") == ord("-")
         for rows, moments in iso_moments(arrow.pick(array, dated)) if dated.any() else ():
@@ -154,6 +144,10 @@ def _texts(array: pa.Array, loose: bool) -> Words:
         hashed = _bytes(*arrow.bytes_of(arrow.pick(array, other)))
         cells[other] = _spelled(hashed, lengths[other], loose)
     return cells
+
+
+def _between(octets: Ints, low: str, high: str) -> Mask:
+    return octets - np.uint8(ord(low)) <= ord(high) - ord(low)
 
 
 def _numbers(array: pa.Array) -> Words:
@@ -194,8 +188,9 @@ def _spelled(cells: Words, lengths: Ints, loose: bool) -> Words:
     """Give `True`, `inf` and, read loosely, `NA` the words of the values that they spell."""
     spellings, values = _spellings(loose)
     if len(rows := np.flatnonzero(lengths <= 9)):
-        slots = cells[rows] % np.uint64(len(spellings))
-        found = spellings[slots] == cells[rows]
+        short = cells if len(rows) == len(cells) else cells[rows]
+        slots = (short & np.uint64(len(spellings) - 1)).view(np.int64)
+        found = spellings.take(slots) == short
         cells[rows[found]] = values[slots[found]]
     return cells
 
@@ -216,7 +211,7 @@ def _spellings(loose: bool) -> tuple[Words, Words]:
         )
     }
     hashes = _bytes(*arrow.bytes_of(arrow.texts(cased)))
-    size = next(n for n in range(1024, 1 << 16) if len(set((hashes % n).tolist())) == len(hashes))
+    size = next(1 << n for n in count(8) if len(set((hashes % (1 << n)).tolist())) == len(hashes))
     spellings, values = np.ones(size, np.uint64), np.zeros(size, np.uint64)
     spellings[hashes % size], values[hashes % size] = hashes, _floats(np.array([*cased.values()]))
     return spellings, values
@@ -254,8 +249,8 @@ def _sequences(items: Words, counts: Ints, lengths: Ints, kind: str = "list") ->
     return _finish(np.diff(sums[starts_of(counts)]), lengths, kind)
 
 
-def _factors(count: int) -> Words:
-    return mix(np.arange(1, count + 1, dtype=np.uint64) * GOLDEN) | np.uint64(1)
+def _factors(length: int) -> Words:
+    return mix(np.arange(1, length + 1, dtype=np.uint64) * GOLDEN) | np.uint64(1)
 
 
 def _finish(total: Words, lengths: Ints, kind: str) -> Words:

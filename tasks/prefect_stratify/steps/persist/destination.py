@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pydantic import ValidationError
 
@@ -165,14 +166,18 @@ class Head:
             state = "missing" if data is None else "corrupt"
             raise DamagedDestination(f"The history {file} is {state}. {_REMEDY}")
         reader = pa.ipc.open_file(data)
-        arrays = map(arrow.to_numpy, reader.get_batch(0).columns)
+        units, *small = map(arrow.to_numpy, reader.get_batch(0).columns)
+        codes, rows = (each.view(np.uint8) if each.dtype == bool else each for each in small)
         about = json.loads(reader.schema.metadata[b"history"])
-        return History(about["options"], about["parts"], about["columns"], *arrays)
+        return History(about["options"], about["parts"], about["columns"], units, codes, rows)
 
 
 def write_history(history: History, file: Location) -> StoredFile:
     about = {"options": history.options, "parts": history.parts, "columns": history.columns}
-    arrays = [arrow.from_numpy(each) for each in (history.units, history.codes, history.rows)]
+    small = [
+        each.astype(bool) if each.max() <= 1 else each for each in (history.codes, history.rows)
+    ]
+    arrays = [arrow.from_numpy(each) for each in (history.units, *small)]
     metadata = {"history": json.dumps(about, sort_keys=True)}
     batch = pa.RecordBatch.from_arrays(arrays, ["unit", "part", "rows"], metadata=metadata)
     with file.create(durable=True) as sink, pa.ipc.new_file(sink, batch.schema) as writer:

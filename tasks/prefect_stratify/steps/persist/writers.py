@@ -71,11 +71,15 @@ def _settings(output: Output) -> dict[str, Any]:
     # A nested column's leaves may be written under other paths than they were read from.
     nested = any(field.type.num_fields for field in output.schema)
     coded = [field.name for field in output.read if pa.types.is_dictionary(field.type)]
-    return {
+    settings = {
         "compression": usual
         if nested
         else {name: codecs.get(name, usual) for name in output.schema.names},
         "use_dictionary": storing.dictionaries + coded,
         "use_deprecated_int96_timestamps": storing.int96,
         "store_decimal_as_integer": storing.integer_decimals,
+        "write_batch_size": storing.batch_rows,
     }
+    if not nested:  # the least and greatest of a dictionary take as long as writing it
+        settings["write_statistics"] = [name for name in output.schema.names if name not in coded]
+    return settings

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ... import arrow
 from ...arrays import Ints, starts_of, tally
@@ -20,7 +21,7 @@ from .manifest import Part, StoredFile
 from .output import Output
 from .writers import ParquetWriter, TextWriter
 
-_HELD_BYTES = 48 << 20  # by one shard's writers together
+_HELD_BYTES = 40 << 20  # by one shard's writers together
 
 
 @dataclass
@@ -90,9 +91,8 @@ def _checksum(files: list[StoredFile], output: Output) -> str:
 def write_shard(job: Job) -> dict[int, StoredFile]:
     """Running this again writes the same files again, so a lost worker's job can be repeated."""
     kind = ParquetWriter if job.output.format == "parquet" else TextWriter
-    sizes = tally(job.parts, UNSET + 1)
     # The first shard writes even an empty part, so that every part has a schema or header.
-    wanted = [part for part in range(len(job.files)) if sizes[part] or job.first]
+    wanted = [part for part in range(len(job.files)) if job.first or (job.parts == part).any()]
     with storage_errors(f"write {job.files[0].parent}"), ExitStack() as stack:
         sinks = {part: stack.enter_context(job.files[part].create()) for part in wanted}
         writers = [
@@ -134,10 +134,12 @@ def _by_part(
 ) -> list[pa.Table | pa.Array]:
     if len(wanted) > 4:
         order, starts = np.argsort(parts, kind="stable"), starts_of(tally(parts, UNSET + 1))
-        return [rows.take(arrow.from_numpy(order[starts[p] : starts[p + 1]])) for p in wanted]
-    if isinstance(rows, pa.Array):
+        positions = [order[starts[part] : starts[part + 1]] for part in wanted]
+    elif isinstance(rows, pa.Array):  # a filter copies runs of lines at once
         return [arrow.pick(rows, parts == part) for part in wanted]
-    return [rows.take(arrow.from_numpy(np.flatnonzero(parts == part))) for part in wanted]
+    else:
+        positions = [np.flatnonzero(parts == part) for part in wanted]
+    return [pc.take(rows, arrow.from_numpy(each), boundscheck=False) for each in positions]
 
 
 def join_fragments(job: tuple[Location, list[Location]]) -> StoredFile:

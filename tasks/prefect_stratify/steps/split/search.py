@@ -12,15 +12,15 @@ import numpy as np
 from ...arrays import Floats, Ints, Mask, ranges, run_heads, sort_words, starts_of, tally
 from ...hashing import Dice
 from .shares import Shares
+from .trades import absolute_costs, best_trades, squared_costs
 from .units import Units
 
 _POOL = 2048  # units of a part that a round looks at
 _WIDTH = 96  # of those, the units whose swaps it weighs
 _PATIENCE = 3  # uphill swaps in a row, before a round goes back to its best
-_FEW_UNITS = 400
 _ROUND = 20_000  # what any round costs, in the budget's unit: about one entry read
-_BUDGET = 120_000_000
-_RESTART_BUDGET = 30_000_000
+_BUDGET = 100_000_000
+_RESTART_BUDGET = 80_000_000
 
 
 class Search:
@@ -28,10 +28,17 @@ class Search:
         self.units, self.free, self.shares, self.dice = units, free, shares, dice
         self.grouped = bool(units.sizes.max() > 1)  # single rows only swap, and part sizes hold
         self.low, remainder = (due.T for due in shares.due(units.totals))
-        self.high = self.low + (remainder > 0)
         self.due = self.low * units.scales + remainder * units.scales // shares.total
+        # With groups of 24 rows each, a count can come no nearer than a multiple of 24.
+        steps = units.steps() if self.grouped else 1
+        self.high = -(-(self.low + (remainder > 0)) // steps) * steps
+        self.low = self.low // steps * steps
         self.active = np.ones(len(units.totals), bool)
-        self.budget = _BUDGET + 40 * len(units.counts)
+        self.budget = _BUDGET + min(200 * len(units.counts), _BUDGET + 40 * len(units.counts))
+        self.restarting, self.urgency = False, np.ones(len(units.totals), np.int64)
+        # In absolute errors, the parts' sizes only break ties, unless no stratum does their job.
+        self._weights = np.full(len(units.totals), 64)
+        self._weights[0] = 1 if units.covered else 64
         self._reset(parts)
 
     def run(self) -> Ints:
@@ -44,12 +51,38 @@ class Search:
         ranked = np.sort(units.sizes[self.free])
         caps = {int(ranked[len(ranked) * tenths // 10]) for tenths in (5, 8)} - {int(ranked[-1])}
         for cap in sorted(caps):
+            before = self._error()
             if self._descend(self.free & (units.sizes <= cap), self.budget // 8):
                 return self.parts
+            if self._error() < before // 20:  # nearly: a few trades of large groups will do
+                break
             self._reset(start)
-        if not self._descend(self.free, self.budget) and len(ranked) <= _FEW_UNITS:
+        if not self.grouped:
+            self._insist()
+        elif not self._descend(self.free, self.budget) and self._worth_restarting():
             self._restart()
         return self.parts
+
+    def _insist(self) -> None:
+        """Whenever the search stalls, the counts that are still off weigh more. The best is kept."""
+        best, least, left = self.parts, math.inf, self.budget
+        most = 4 * self.units.scales.max() // self.units.scales
+        while not self._descend(self.free, left):
+            if (error := self._error()) <= least:
+                best, least = self.parts.copy(), error
+            if (left := left - self.spent - _ROUND) <= 0:
+                return self._reset(best)
+            self.urgency = np.minimum(self.urgency + self._missed() * (1 + self.urgency // 4), most)
+            self.restarting = True
+
+    def _worth_restarting(self) -> bool:
+        beyond = np.maximum(self.low - self.held, self.held - self.high)
+        off = (beyond / self.units.totals)[:, self.active].max()
+        # Folds differ from seed to seed anyway. A lone test part, pressed for the last fraction
+        # of a percent, would get the same few groups from every seed.
+        if not self.shares.even:
+            return bool(off > 0.02 * self.shares.weights.min() / self.shares.total)
+        return bool(off > 1e-7 * len(self.parts))
 
     def _reset(self, parts: Ints) -> None:
         units, count = self.units, len(self.shares)
@@ -64,20 +97,20 @@ class Search:
         return missed & self.active
 
     def _error(self) -> int:
-        """The strata's summed distance from their shares, with the other counts as tie-breakers."""
-        distance = np.abs(self.held * self.units.scales - self.due).sum(axis=0) * self.active
-        return int(np.where(self.units.scored, 16 * distance, distance).sum())
+        distance = np.abs(self.held * self.units.scales - self.due).sum(axis=0)
+        return int((distance * self._weights)[self.active].sum())
 
-    def _descend(self, movable: Mask, budget: int) -> bool:
+    def _descend(self, movable: Mask, budget: int, *, squared: bool = True) -> bool:
         """Improve until every count is within a row, which is returned, or nothing helps."""
         pairs = list(combinations(range(len(self.shares)), 2))
         exhaustive = movable.sum() <= _WIDTH
+        patience = 1 if exhaustive or self.restarting else 2 + 12 // len(pairs)
         changed, seen = [0] * len(self.shares), dict.fromkeys(pairs, -1)
         clock = idle = 0
         self.spent = 0
         while self._missed().any():
             idle += 1
-            if idle > (1 if exhaustive else 2 + 12 // len(pairs)):
+            if idle > patience:
                 return False
             for at in np.argsort(self.dice.roll(len(pairs)), kind="stable").tolist():
                 a, b = pair = pairs[at]
@@ -87,41 +120,59 @@ class Search:
                     continue
                 clock += 1
                 seen[pair] = clock
-                if self._round(a, b, movable):
+                if self._round(a, b, movable, squared):
                     changed[a] = changed[b] = clock
-                    idle = 0
+                    idle = 0 if self.grouped or not self.restarting else idle
         return True
 
     def _restart(self) -> None:
-        """With few units a local best can be poor: shake some loose, descend, and keep the best."""
-        best, least = self.parts.copy(), self._error()
-        free, spent = np.flatnonzero(self.free), 0
-        while spent < min(_RESTART_BUDGET, _ROUND * len(free) ** 2 * len(self.shares)):
-            loose = free[np.argsort(self.dice.roll(len(free)), kind="stable")]
-            loose = loose[: 2 + self.dice.below(min(len(free), 12), 1)[0]]
-            shaken = best.copy()
-            shaken[loose] = np.roll(best[loose], 1)
-            self._reset(shaken)
-            if self._descend(self.free, _RESTART_BUDGET):
-                return
-            spent += self.spent + _ROUND
+        """A local best can be poor where some units are large. Move a few, let the others settle
+        around them, and keep the result if it is better.
+        """
+        self.restarting = True
+        free, count = np.flatnonzero(self.free), len(self.shares)
+        heft = np.add.reduceat(
+            self.units.amounts * self.units.scales[self.units.counts], self.units.starts[:-1]
+        )
+        free = free[np.argsort(-heft[free], kind="stable")]
+        left = min(
+            _RESTART_BUDGET // (1 if self.shares.even else 8), _ROUND * len(free) ** 2 * count
+        )
+        best, least, movable = self.parts, math.inf, self.free
+        while True:
+            for own, squared in ((movable, True), (self.free, False)):
+                if self._descend(own, left, squared=squared):
+                    return
+                left -= self.spent + _ROUND
             if (error := self._error()) <= least:
-                best, least = self.parts.copy(), error
+                best, least = self.parts, error
+            if left <= 0 or not self._worth_restarting():
+                break
+            reach = min(len(free), 4 << self.dice.below(5, 1)[0])
+            loose = np.unique(free[self.dice.below(reach, 1 + self.dice.below(4, 1)[0])])
+            shaken, movable = best.copy(), self.free.copy()
+            shaken[loose], movable[loose] = np.roll(best[loose], 1), False
+            if self.grouped and (best == shaken[loose[0]]).sum() > 1:
+                shaken[loose[0]] = self.dice.below(count, 1)[0]
+            self._reset(shaken)
         self._reset(best)
 
-    def _round(self, a: int, b: int, movable: Mask) -> bool:
+    def _round(self, a: int, b: int, movable: Mask, squared: bool) -> bool:
         """Trade units between two parts. Returns whether the error fell."""
         units = self.units
         self.spent += len(units.totals)
         if not (missed := self._missed([a, b])).any():
             return False
-        scales = units.scales * self.active
-        gap = (self.held[a] - self.held[b]) * scales - (self.due[a] - self.due[b]) * self.active
-        gap = gap.astype(np.float64)
-        pool = self._pool(a, b, movable, np.abs(gap) * missed)
+        factors = self.active * self.urgency
+        scales = units.scales * factors
+        errors = (self.held[[a, b]] * scales - self.due[[a, b]] * factors).astype(np.float64)
+        gap, slack = errors[0] - errors[1], np.abs(errors[0] + errors[1])
+        pull = gap if squared else gap * (np.abs(gap) > slack)
+        width = self._width if squared else max(4, min(_WIDTH // 3, 256 // math.isqrt(len(gap))))
+        pool = self._pool(a, b, movable, (np.abs(pull) + 1) * missed)
         sides = [
-            self._shortlist(pool[self.parts[pool] == p], s * gap, scales)
-            for p, s in ((a, 1), (b, -1))
+            self._shortlist(pool[self.parts[pool] == part], sign * pull, scales, width)
+            for part, sign in ((a, 1), (b, -1))
         ]
         chosen, split = np.concatenate(sides), len(sides[0])
         if not len(chosen):
@@ -137,9 +188,16 @@ class Search:
         table[split:] *= -1
         vectors = table * scales[touched]
         spare = (self.members[a] - 1, self.members[b] - 1) if self.grouped else None
-        moved, gain = _trades(vectors, gap[touched], split, spare)
-        self.spent += (
-            _ROUND + table.size * (16 + len(chosen)) // 256 + len(moved) * len(chosen) ** 2 // 128
+        if squared:
+            costs = squared_costs(vectors, gap[touched], split)
+            self.spent += table.size * (16 + len(chosen)) // 256
+        else:
+            costs = absolute_costs(
+                vectors, gap[touched], slack[touched], self._weights[touched], split
+            )
+        moved, gain, steps = best_trades(costs, split, len(chosen), spare, level=squared)
+        self.spent += _ROUND + steps * (
+            1000 + len(chosen) ** 2 * (1 if squared else 2 * touched.sum()) // 64
         )
 
         flow = table[moved].sum(axis=0).astype(np.int64)
@@ -185,10 +243,9 @@ class Search:
         owners = np.repeat(shuffled[: 1 << 21], lengths)[sort_words(counts.astype(np.uint64))[0]]
         return starts_of(tally(counts, len(units.totals))), owners
 
-    def _shortlist(self, pool: Ints, gap: Floats, scales: Ints) -> Ints:
+    def _shortlist(self, pool: Ints, gap: Floats, scales: Ints, width: int) -> Ints:
         """The units whose leaving would help most, and some at random."""
         units = self.units
-        width = min(_WIDTH, max(16, (1 << 22) // min(len(scales), _WIDTH * self._breadth)))
         if len(pool) <= width:
             return pool
         entries, lengths = units.entries(pool)
@@ -204,44 +261,9 @@ class Search:
         return best
 
     @cached_property
-    def _breadth(self) -> int:
-        return math.ceil(len(self.units.counts) / len(self.parts))
-
-
-def _trades(
-    vectors: Floats, gap: Floats, split: int, spare: tuple[int, int] | None
-) -> tuple[Ints, float]:
-    """The units to trade, and the gain: the best run of greedy swaps (Kernighan and Lin).
-
-    Units before `split` leave one part, and the others leave the other. With `spare`, a unit may
-    also move alone, and so many may leave each part without emptying it.
-    """
-    products = vectors @ vectors.T
-    change = products.diagonal() - vectors @ gap
-    products *= 2
-    # The last row and column stand for no unit.
-    crossed = np.zeros((split + 1, len(change) - split + 1))
-    crossed[:-1, :-1], crossed[-1, -1] = products[:split, split:], np.inf
-    leaving, coming, both = np.zeros(split + 1), np.zeros(crossed.shape[1]), np.empty_like(crossed)
-    moved: list[int] = []
-    total = best = 0.0
-    kept = uphill = net = 0
-    while uphill < _PATIENCE:
-        leaving[:-1], coming[:-1] = change[:split], change[split:]
-        leaving[-1] = 0 if spare and -net < spare[1] else np.inf
-        coming[-1] = 0 if spare and net < spare[0] else np.inf
-        np.add(crossed, leaving[:, None], out=both)
-        both += coming
-        out, back = divmod(int(both.argmin()), len(coming))
-        if (step := both[out, back]) == np.inf:
-            break
-        for unit in [out] * (out < split) + [split + back] * (back < len(coming) - 1):
-            change += products[unit]
-            change[unit] = np.inf
-            moved.append(unit)
-            net += 1 if unit < split else -1
-        total += step
-        uphill = 0 if total < best else uphill + 1
-        if total <= best:  # level moves are kept too: they lead off plateaus
-            best, kept = total, len(moved)
-    return np.array(moved[:kept], np.intp), -best
+    def _width(self) -> int:
+        """Fewer where each unit adds to very many counts."""
+        touched = min(
+            len(self.units.totals), _WIDTH * math.ceil(len(self.units.counts) / len(self.parts))
+        )
+        return min(_WIDTH, max(16, (1 << 22) // touched))

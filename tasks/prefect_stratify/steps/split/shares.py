@@ -38,6 +38,10 @@ class Shares:
     def __len__(self) -> int:
         return len(self.weights)
 
+    @property
+    def even(self) -> bool:
+        return bool(self.weights.min() == self.weights.max())
+
     def due(self, counts: Ints | int) -> tuple[Ints, Ints]:
         """Each part's exact share of each count: whole rows, and the remainder out of `total`."""
         whole, remainder = np.divmod(np.multiply.outer(counts, self.weights), self.total)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ...arrays import (
     gather,
     ranges,
     run_heads,
+    scatter,
     sort_words,
     starts_of,
     tally,
@@ -36,14 +38,20 @@ class Units:
     required: Mask  # strata and part sizes, rather than combinations
     scored: Mask  # strata alone
     lots: Words
+    covered: bool  # whether strata hold every row, so that balancing them balances sizes too
 
     def entries(self, units: Ints) -> tuple[Ints, Ints]:
         """Some units' entries, and how many each has."""
         lengths = self.starts[units + 1] - self.starts[units]
         return ranges(self.starts[units], lengths), lengths
 
-    def owners(self) -> Ints:
-        return np.repeat(np.arange(len(self.sizes), dtype=np.int32), np.diff(self.starts))
+    def steps(self) -> Ints:
+        """For each count, the greatest common divisor of what the units add to it."""
+        steps = np.zeros(len(self.totals), np.int32)
+        steps[self.counts[self.amounts == 1]] = 1
+        rest = steps[self.counts] == 0
+        np.gcd.at(steps, self.counts[rest], self.amounts[rest])
+        return np.maximum(steps, 1)
 
     def likeness(self) -> tuple[Ints, Words]:
         """Each unit's most telling stratum, and a word that units with the same strata share."""
@@ -52,6 +60,18 @@ class Units:
         telling = np.maximum.reduceat(scores, self.starts[:-1]) & ((1 << 27) - 1)
         words = gather(self.lots * self.scored, self.counts)
         return telling, np.add.reduceat(words, self.starts[:-1])
+
+
+class _Family(NamedTuple):
+    """Counts of one kind, and the rows that add to them."""
+
+    role: str
+    count: int
+    codes: Ints
+    rows: Ints | None = None  # None if there is a code for every row
+
+    def of_rows(self, values: Ints) -> Ints:
+        return values if self.rows is None else values[self.rows]
 
 
 def build(
@@ -63,77 +83,88 @@ def build(
     shares: Shares,
 ) -> Units:
     """`owner` is each row's unit. Rows that are not `counted` add to nothing."""
-    # Each family is (rows or None for all, their codes, how many codes, role).
-    families = [(None, np.zeros(len(owner), np.uint8), 1, "size")]
-    for margin in strata.margins if strata else ():
-        families.append((margin.rows, margin.codes, len(margin.sizes), "stratum"))
-        # Where nearly every row has a label, it is the rows without it that are scarce.
-        for label in (
-            np.flatnonzero(margin.sizes > len(owner) // 2) if margin.rows is not None else ()
-        ):
-            without = np.ones(len(owner), bool)
-            without[margin.rows[margin.codes == label]] = False  # type: ignore[index]
-            families.append(
-                (np.flatnonzero(without), np.zeros(without.sum(), np.uint8), 1, "absence")
-            )
-    if strata and not strata.only:
-        combinations = strata.codes()
-        if (count := int(combinations.max()) + 1) <= min(
-            _MOST_COMBINATIONS, len(owner) // len(shares)
-        ):
-            families.append((None, combinations, count, "combination"))
-
+    families = _families(strata, len(owner), len(shares))
+    lots = np.concatenate([lots_of(f.codes, f.count, f.of_rows(draws)) for f in families])
+    roles = np.repeat([f.role for f in families], [f.count for f in families])
     # Counts are numbered by lot, so that neither names nor the order of columns matter.
-    lots = np.concatenate(
-        [lots_of(c, n, draws if r is None else draws[r]) for r, c, n, _ in families]
-    )
-    roles = np.repeat([role for *_, role in families], [count for _, _, count, _ in families])
     order = np.lexsort((lots, roles != "size"))
-    numbers, bits = order.argsort(), len(order).bit_length()
-    keys, first = [], 0
-    for rows, codes, count, role in families:
-        key = (owner if rows is None else owner[rows]).astype(np.int64) << bits
-        key |= gather(numbers[first : first + count], codes)
-        stays = counted if rows is None or counted is None else counted[rows]
-        keys.append(key if stays is None or role == "size" else key[stays])
-        first += count
-    merged = np.concatenate(keys)
-    del keys
-    merged.sort()
-    heads = np.flatnonzero(run_heads(merged))
-    amounts, merged = np.diff(heads, append=len(merged)).astype(np.int32), merged[heads]
-    starts = starts_of(tally(merged >> bits, len(sizes)))
-    counts = (merged & ((1 << bits) - 1)).astype(np.int32)
-    if counted is not None:
-        amounts[starts[:-1]] = tally(owner[counted], len(sizes))
+    numbers = np.split(order.argsort().astype(np.int32), np.cumsum([f.count for f in families]))
+    families = [
+        f._replace(codes=gather(own, f.codes)) for f, own in zip(families, numbers, strict=False)
+    ]
+    starts, counts, amounts = _entries(families, owner, len(sizes), counted)
 
-    roles, lots = roles[order], lots[order]
+    roles = roles[order]
     totals = np.maximum(np.bincount(counts, amounts, len(order)).astype(np.int64), 1)
+    covered = any(f.role == "stratum" and f.rows is None for f in families)
+    required, scored = roles != "combination", roles == "stratum"
     units = Units(
         sizes,
         starts,
         counts,
         amounts,
         totals,
-        totals,
-        roles != "combination",
-        roles == "stratum",
-        lots,
+        _scales(totals, roles),
+        required,
+        scored,
+        lots[order],
+        covered,
     )
-    units.scales = _scales(units, roles)
-    if sizes.max() > 1 and len(set(shares.weights.tolist())) > 1:
+    if sizes.max() > 1 and not shares.even:
         _pool_thin_strata(units, shares)
     return units
 
 
-def _scales(units: Units, roles: Ints) -> Ints:
+def _families(strata: Strata | None, rows: int, parts: int) -> list[_Family]:
+    families = [_Family("size", 1, np.zeros(rows, np.uint8))]
+    if strata is None:
+        return families
+    for margin in strata.margins:
+        families.append(_Family("stratum", len(margin.sizes), margin.codes, margin.rows))
+        if margin.rows is not None:
+            # Where most rows have a label, it is the rows without it that are scarce.
+            for label in np.flatnonzero(margin.sizes > rows // 2):
+                without = np.delete(np.arange(rows), margin.rows[margin.codes == label])
+                families.append(_Family("absence", 1, np.zeros(len(without), np.uint8), without))
+    if not strata.only:
+        codes = strata.codes()
+        if (count := int(codes.max()) + 1) <= min(_MOST_COMBINATIONS, rows // parts):
+            families.append(_Family("combination", count, codes))
+    return families
+
+
+def _entries(
+    families: list[_Family], owner: Ints, units: int, counted: Mask | None
+) -> tuple[Ints, Ints, Ints]:
+    """Where each unit's entries start, their counts, and their amounts. The size comes first."""
+    if units == len(owner) and counted is None and all(f.rows is None for f in families):
+        counts = np.stack([scatter(f.codes, owner) for f in families], axis=1).ravel()
+        return np.arange(0, len(counts) + 1, len(families)), counts, np.ones(len(counts), np.int32)
+    keys = []
+    for family in families:
+        key = family.of_rows(owner).astype(np.int64) << 32 | family.codes
+        keys.append(
+            key if counted is None or family.role == "size" else key[family.of_rows(counted)]
+        )
+    merged = np.concatenate(keys)
+    del keys
+    merged.sort()
+    heads = np.flatnonzero(run_heads(merged))
+    amounts, merged = np.diff(heads, append=len(merged)).astype(np.int32), merged[heads]
+    starts = starts_of(tally(merged >> 32, units))
+    if counted is not None:
+        amounts[starts[:-1]] = tally(owner[counted], units)
+    return starts, merged.astype(np.int32), amounts
+
+
+def _scales(totals: Ints, roles: Ints) -> Ints:
     """Errors count in proportion to a stratum's size, so a rare one weighs as much as a common one.
 
     Scales are whole numbers, and small enough for sums of products to be exact in floating point.
     The search then takes the same steps whatever the processor or linear algebra library.
     """
     unit = max(1 << 14, (1 << 25) // math.isqrt(len(roles)))
-    scales: Ints = np.maximum(unit // units.totals, 8)
+    scales: Ints = np.maximum(unit // totals, 8)
     combinations = roles == "combination"
     scales[combinations] = max(1, scales[~combinations].min() // 2)
     return scales

@@ -24,6 +24,7 @@ class Storing:
 
     dictionaries: list[str] = field(default_factory=list)
     codecs: dict[str, str] = field(default_factory=dict)
+    batch_rows: int = 1024
     int96: bool = False
     integer_decimals: bool = False
 
@@ -76,7 +77,7 @@ class ParquetSegment(Segment):
     def storing(self) -> Storing:
         with _opened(self.file, self.size) as reader:
             footer = reader.metadata
-        storing = Storing()
+        storing = Storing(batch_rows=max(64, min(1 << 14, int((4 << 20) / max(1, self.row_bytes)))))
         leaves = [footer.schema.column(at) for at in range(footer.num_columns)]
         storing.int96 = any(leaf.physical_type == "INT96" for leaf in leaves) and all(
             leaf.logical_type.type != "TIMESTAMP" for leaf in leaves
