@@ -33,7 +33,7 @@ def split_dataset(
     destination: Annotated[str, Field(description=DESTINATION)],
     **options: Any,
 ) -> Manifest:
-    """Split a table into parts that keep the target's distribution, and publish them as a version."""
+    """Split a table into parts that keep the target's distribution, and publish them."""
     spec, reading, writing = (
         SplitSpec.among(options),
         Reading.among(options),

@@ -67,7 +67,7 @@ class Split:
 
     @cached_property
     def history(self) -> History:
-        """Every row's part so far. It holds no row, and can stand in for this split as `previous`."""
+        """Every row's part so far. It holds no data, and will do as `previous`."""
         return extend(self._previous, self._data, self._assignment)
 
 

@@ -1,6 +1,7 @@
 """Every option's name, default and description. Each interface takes them from here."""
 
 import inspect
+import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
@@ -174,15 +175,20 @@ class SplitSpec(Options):
         named = isinstance(self.bins, dict) and column in self.bins
         return named or isinstance(self.bins, list) or self.binning in ("quantile", "uniform")
 
+    def as_json(self) -> dict[str, Any]:
+        """The options as they are once stored and read again."""
+        return dict(json.loads(self.model_dump_json()))
+
     def lasting(self) -> dict[str, Any]:
         """The options that stay the same for as long as a history lasts."""
-        options = self.model_dump(mode="json", exclude={"tolerance", "where", "restart"})
+        options = self.as_json()
+        del options["tolerance"], options["where"], options["restart"]
         options["duplicates"] = self.duplicates == "together" and not self.key
         return options
 
     def deciding(self) -> dict[str, Any]:
         """Those, and which rows are split: with the input and the history, they fix the split."""
-        return self.lasting() | self.model_dump(mode="json", include={"where"})
+        return self.lasting() | {"where": self.as_json()["where"]}
 
 
 class Reading(Options):

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
@@ -43,7 +43,7 @@ def over_blocks(work: Callable[[slice], R], rows: int, block: int = BLOCK) -> li
     return [done for run in on_threads(lambda run: list(map(work, run)), runs) for done in run]
 
 
-def streamed(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def streamed(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R, None, None]:
     """Like `map`, with a few items read and worked on ahead of the consumer."""
     if threads < 2:
         yield from map(work, items)

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import limits
 
-DEFAULT_SIZES = {"train": 0.8, "test": 0.2}
+DEFAULT_SIZES: dict[str, Any] = {"train": 0.8, "test": 0.2}
 OPERATORS = ("==", "!=", "<=", ">=", "<", ">", "in", "not in")
 
 
@@ -146,7 +146,7 @@ def conditions(value: Any) -> list[tuple[str, str, Any]]:
 
 
 def _condition(given: Any) -> tuple[str, str, Any]:
-    terms = _terms(given) if isinstance(given, str) else given
+    terms: Any = _terms(given) if isinstance(given, str) else given
     if not _is_many(terms) or len(terms) != 3 or terms[1] not in ("=", *OPERATORS):
         raise ValueError(
             f"Cannot read the condition {given!r}. Write one column, operator and value to each, "

@@ -2,6 +2,7 @@
 
 import copy
 import errno
+import glob
 import io
 import os
 import re
@@ -23,6 +24,8 @@ _PASSING = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.ETIMEDOUT}
 _PASSING |= {getattr(errno, "EREMOTEIO", errno.EIO)}  # s3fs's word for a server's error
 # Clients of object stores raise their own classes, which cannot be imported unless installed.
 _CLIENTS = ("botocore", "aiobotocore", "aiohttp", "fsspec")
+
+_BROKEN_LINK = {"type": "file", "size": 0}
 
 
 class Location:
@@ -98,11 +101,19 @@ class Location:
         if self.local:  # fsspec does not follow links to folders, and would drop their rows
             for folder, _, names in os.walk(self.path, onerror=_unless_gone, followlinks=True):
                 paths = (Path(folder, name).as_posix() for name in names)
-                found |= {path: self.at(path).info() or {"size": 0} for path in paths}
+                found |= {path: self.at(path).info() or _BROKEN_LINK for path in paths}
         else:
             found = self.fs.find(self.path, detail=True)
         start = len(self.path.rstrip("/")) + 1
         return {path[start:]: info for path, info in found.items() if not path.endswith("/")}
+
+    def glob(self) -> dict[str, dict[str, Any]]:
+        """The files and folders that match this pattern, by their whole paths."""
+        if not self.local:
+            return dict(self.fs.glob(self.path, detail=True))
+        # Python's own glob follows links to folders.
+        paths = (Path(path).as_posix() for path in glob.glob(self.path, recursive=True))
+        return {path: self.at(path).info() or _BROKEN_LINK for path in paths}
 
     def open(self) -> pa.NativeFile:
         if self.local:

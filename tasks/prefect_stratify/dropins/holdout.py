@@ -35,11 +35,11 @@ def train_test_split(
     """
     if not arrays:
         raise StratifyError("At least one array required as input. Pass the arrays to split.")
+    if not shuffle and (stratify is not None or groups is not None):
+        raise StratifyError("`stratify` and `groups` need shuffle=True. Drop them, or shuffle.")
     rows = common_length(*arrays, stratify, groups)
     train, test = _sizes(rows, train_size, test_size)
     if not shuffle:
-        if stratify is not None or groups is not None:
-            raise StratifyError("`stratify` and `groups` need shuffle=True. Drop them, or shuffle.")
         chosen = [np.arange(train), np.arange(train, train + test)]
         return [take(array, part) for array in arrays for part in chosen]
 

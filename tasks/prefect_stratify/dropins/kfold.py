@@ -3,7 +3,6 @@
 import inspect
 import warnings
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,8 @@ from ..hashing import salt
 from ..options import default_of
 from ..steps.split import draw_parts
 from .inputs import common_length, prepare, seed_from
+
+_ADDED = ("n_repeats", "method", "binning", "bins")
 
 
 class StratifiedKFold:
@@ -34,12 +35,12 @@ class StratifiedKFold:
         binning: str = default_of("binning"),
         bins: Any = default_of("bins"),
     ) -> None:
-        if not isinstance(n_splits, Integral) or n_splits < 2:
+        if not isinstance(n_splits, int | np.integer) or n_splits < 2:
             raise StratifyError(
                 "k-fold cross-validation requires at least one train/test split by setting "
                 f"n_splits=2 or more, got n_splits={n_splits}."
             )
-        if not isinstance(n_repeats, Integral) or n_repeats < 1:
+        if not isinstance(n_repeats, int | np.integer) or n_repeats < 1:
             raise StratifyError(f"`n_repeats` is {n_repeats!r}. Give a whole number from 1.")
         if not isinstance(shuffle, bool | None):
             raise TypeError(f"shuffle must be True or False; got {shuffle!r}")
@@ -48,26 +49,24 @@ class StratifiedKFold:
                 "Setting a random_state has no effect since shuffle is False, and nor has "
                 "n_repeats. Drop them, or set shuffle=True."
             )
-        self.n_splits, self.shuffle, self.random_state = n_splits, shuffle, random_state
+        self.n_splits, self.random_state = n_splits, random_state
+        self.shuffle = bool(shuffle or random_state is not None or n_repeats > 1)
         self.n_repeats, self.method, self.binning, self.bins = n_repeats, method, binning, bins
 
     def __repr__(self) -> str:
-        parameters = inspect.signature(type(self)).parameters.values()
-        given = (
-            p.name
-            for p in parameters
-            if p.name == "n_splits" or getattr(self, p.name) is not p.default
-        )
-        return f"StratifiedKFold({', '.join(f'{name}={getattr(self, name)!r}' for name in given)})"
+        defaults = inspect.signature(type(self)).parameters
+        added = [name for name in _ADDED if getattr(self, name) is not defaults[name].default]
+        shown = sorted(["n_splits", "random_state", "shuffle", *added])
+        return f"StratifiedKFold({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        return self.n_splits * self.n_repeats
+        return int(self.n_splits * self.n_repeats)
 
     def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         """The positions of the train rows and of the test rows, for each fold of each repeat."""
         if y is None:
             raise StratifyError("`y` is None. Pass the target to stratify on.")
-        options = {"folds": self.n_splits, "method": self.method, "binning": self.binning}
+        options = {"folds": int(self.n_splits), "method": self.method, "binning": self.binning}
         data, strata, spec = prepare(
             y, groups, common_length(X, y, groups), bins=self.bins, **options
         )
@@ -78,14 +77,13 @@ class StratifiedKFold:
                 f"n_splits={self.n_splits}, so some folds lack it.",
                 stacklevel=2,
             )
-        shuffle = bool(self.shuffle or self.random_state is not None or self.n_repeats > 1)
-        seed = seed_from(self.random_state) if shuffle else 0
+        seed = seed_from(self.random_state) if self.shuffle else 0
         for repeat in range(self.n_repeats):
             # Not seed + repeat: the next seed's folds would then be this one's.
             own = spec.model_copy(
                 update={"seed": int(salt(seed, repeat)) >> 32 if repeat else seed}
             )
-            folds = draw_parts(data, strata, own, shuffle=shuffle)
+            folds = draw_parts(data, strata, own, shuffle=self.shuffle)
             for fold in range(self.n_splits):
                 yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 

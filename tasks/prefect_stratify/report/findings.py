@@ -80,7 +80,7 @@ class Changes(Record):
 
 
 class Correlations(Record):
-    """With the target, in the largest part alone. For three classes or more, the correlation ratio."""
+    """With the target, in the largest part alone. For many classes, the correlation ratio."""
 
     target: str
     part: str

@@ -34,7 +34,8 @@ def as_markdown(report: Findings, heading: str, page: str | None) -> str:
         rows = [[name, f"{value:.2f}"] for name, value in found.columns.items()]
         blocks += [
             _text(
-                f"Correlations with {found.target}, in {counted(found.rows, 'row')} of {found.part}:"
+                f"Correlations with {found.target}, in "
+                f"{counted(found.rows, 'row')} of {found.part}:"
             ),
             _table([["column", "correlation"], *rows]),
         ]

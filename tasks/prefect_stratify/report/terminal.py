@@ -19,7 +19,8 @@ def as_text(report: Findings) -> str:
         ]
     blocks = [
         [
-            f"{wording.verdict(report)}: {counted(report.rows, 'row')} in {len(report.parts)} parts.",
+            f"{wording.verdict(report)}: {counted(report.rows, 'row')} in "
+            f"{len(report.parts)} parts.",
             *messages,
         ],
         [*aligned(parts), wording.left_out(len(report.parts), parts, "part")],

@@ -23,13 +23,7 @@ def verdict(report: Findings) -> str:
 
 
 def percent(value: float) -> str:
-    return (
-        f"{value:.2f}%"
-        if abs(value) < 10
-        else f"{value:.1f}%"
-        if abs(value) < 1000
-        else f"{value:,.0f}%"
-    )
+    return f"{value:.2f}%" if abs(value) < 100 else f"{value:,.0f}%"
 
 
 def share(value: float) -> str:
@@ -45,7 +39,8 @@ def method(target: Target) -> str:
         return counted(target.strata, "class", "classes")
     if target.kind == "labels":
         return counted(target.strata, "label")
-    return f"{counted(target.strata, 'bin')} ({'given edges' if target.binning == 'edges' else target.binning})"
+    how = "given edges" if target.binning == "edges" else target.binning
+    return f"{counted(target.strata, 'bin')} ({how})"
 
 
 def facts(report: Findings) -> list[str]:

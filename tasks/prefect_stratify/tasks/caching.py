@@ -36,8 +36,9 @@ class SplitCache(CachePolicy):
                 return None  # the task meets the same error, and reports or retries it
             _keyed_heads.setdefault(inputs["strata"], {})[str(destination)] = head
             basis = head.basis(data.content_hash, spec)
-        options = [each.model_dump(mode="json") for each in (spec, data.spec)]
-        return f"stratify-{fingerprint([ALGORITHM, data.content_hash, options, list(spec.parts), basis])}"
+        options = [spec.as_json(), data.spec.as_json()]
+        key = fingerprint([ALGORITHM, data.content_hash, options, list(spec.parts), basis])
+        return f"stratify-{key}"
 
 
 def head_for(

@@ -28,7 +28,8 @@ def bin_if_continuous(data: Dataset, spec: SplitSpec) -> Strata:
     strata = sum(len(margin.sizes) for margin in margins)
     if strata * len(spec.parts) > limits.COUNT_CELLS:
         raise StratifyError(
-            f"{strata:,} strata in {len(spec.parts)} parts make over {limits.COUNT_CELLS:,} counts, "
+            f"{strata:,} strata in {len(spec.parts)} parts make over "
+            f"{limits.COUNT_CELLS:,} counts, "
             "which is the limit. Bin the column, or ask for fewer parts."
         )
     warnings = [warning for margin in margins for warning in _case_warnings(margin)]
@@ -51,7 +52,8 @@ def _margin(name: str, column: Column, spec: SplitSpec) -> Margin:
     singles = int((column.counts[:-1] == 1).sum())
     if spec.binning != "none" and len(column.values) > 100 and singles >= 0.9 * len(column.values):
         raise StratifyError(
-            f"{quoted(name)} has {len(column.values):,} different texts, nearly all on one row each, "
+            f"{quoted(name)} has {len(column.values):,} different texts, nearly "
+            "all on one row each, "
             f"such as {quoted(column.values[-1])}. It looks like an id (give it as `key`) or like "
             "numbers with stray text (mend those). binning='none' takes every value as a class."
         )

@@ -1,6 +1,7 @@
 """Cutting a column's sorted distinct values into bins, so that ties never straddle an edge."""
 
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +30,7 @@ def spell_point(point: float, kind: pa.DataType, digits: int = 6) -> str:
 
 
 def binned(name: str, column: Column, binning: str, bins: int | list[float]) -> Margin:
-    """Values outside the edges, infinities among them, and missing values get strata of their own."""
+    """Missing values, and those outside the edges or infinite, get strata of their own."""
     points, kind = as_numbers(column.values), column.values.type
     first, last = np.searchsorted(points, -np.inf, "right"), np.searchsorted(points, np.inf)
     if isinstance(bins, list):
@@ -74,7 +75,8 @@ def _quantile_cuts(counts: Ints, bins: int) -> Ints:
     A value that would fill a bin alone gets one, and the other rows share the other bins: 99%
     zeros must not leave the rest as one bin.
     """
-    rest, heavy = int(counts.sum()), []
+    rest = int(counts.sum())
+    heavy: list[int] = []
     candidates = np.flatnonzero(counts > 1)
     for at in candidates[np.argsort(-counts[candidates], kind="stable")[: bins - 1]].tolist():
         if int(counts[at]) * (bins - len(heavy)) < rest:
@@ -95,6 +97,6 @@ def _names(edges: Floats, kind: pa.DataType) -> list[str]:
         spelled = [spell_point(edge, kind, digits) for edge in edges.tolist()]
         if len(set(spelled)) == len(set(edges.tolist())):
             break
-    bins = [f"({low}, {high}]" for low, high in zip(spelled[1:], spelled[2:], strict=False)]
+    bins = [f"({low}, {high}]" for low, high in pairwise(spelled[1:])]
     lowest = spelled[0] if edges[0] == edges[1] else f"[{spelled[0]}, {spelled[1]}]"
     return [f"below {spelled[0]}", lowest, *bins, f"above {spelled[-1]}"]

@@ -10,12 +10,12 @@ from ... import limits
 from ...arrays import Floats, Ints, Mask, starts_of
 from ...errors import StratifyError, counted, listed, quoted
 from ...options import SplitSpec
-from .column import Chunk, Column, Labels
+from .column import Chunk
 from .identity import Identity
 from .sample import numeric_columns
 from .scan import Found, Request, scan
 from .source import FrameSource, Source
-from .targets import target
+from .targets import targets
 from .where import meeting
 
 
@@ -58,9 +58,7 @@ class Dataset:
         self.rows = self.source_rows if self.kept is None else int(self.kept.sum())
         if not self.rows:
             raise StratifyError(f"None of the {self.source_rows:,} rows meets `where`. Loosen it.")
-        self.targets: dict[str, Column | Labels] = {
-            name: target(name, chunks(name), self.kept, spec, reading) for name in spec.by
-        }
+        self.targets = targets({name: chunks(name) for name in spec.by}, self.kept, spec, reading)
         self._sample = _samples(pieces) if eager else None
         self.keys = self._keys(pieces) if spec.key else None
         if content:
@@ -160,6 +158,7 @@ class Dataset:
     def _identity(self, pieces: list[Found]) -> Identity:
         words, start = np.empty(self.source_rows, np.uint64), 0
         for piece in pieces:
+            assert piece.words is not None
             words[start : start + piece.rows], piece.words = piece.words, None
             start += piece.rows
         if self.source_rows > 1 << 20:

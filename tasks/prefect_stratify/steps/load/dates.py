@@ -57,7 +57,8 @@ def _written(texts: pa.Array, column: str, order: str | None) -> tuple[Ints, Mas
     valid = [(days, real) for days, real in readings if real[matched].all()]
     if len(valid) == 2 and (differ := matched & (valid[0][0] != valid[1][0])).any():
         raise StratifyError(
-            f"The dates in {quoted(column)} are ambiguous: in {quoted(texts[int(differ.argmax())])} "
+            f"The dates in {quoted(column)} are ambiguous: in "
+            f"{quoted(texts[int(differ.argmax())])} "
             "the day or the month could come first. Set `dates` to day-first or month-first."
         )
     days, real = max(readings, key=lambda each: int(each[1].sum()))

@@ -58,6 +58,8 @@ class Frame:
         Frame.__init__(self, state["native"])
 
     def arrow(self, names: list[str]) -> pa.Table:
+        if isinstance(self.native, pa.Table):
+            return self.native.select(names).replace_schema_metadata()
         with self._lock:
             for name in names:
                 if name not in self._columns:

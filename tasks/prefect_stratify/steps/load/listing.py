@@ -1,6 +1,6 @@
 """Which files a source names."""
 
-import os
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from .formats import format_named
 
 # What a destination holds is named like this or begins with "_", so no source reads it back.
 VERSION_FOLDER = re.compile(r"v(\d{6,})-[0-9a-f]{12}")
+Infos = dict[str, dict[str, Any]]
 _TABLE_LOGS = ("_delta_log/", ".hoodie/")
 
 
@@ -37,49 +38,50 @@ def list_files(
         raise StratifyError("The source is an empty list. Name a file, folder or pattern.")
     found: dict[str, SourceFile] = {}
     warnings: list[str] = []
-    shared = os.path.commonprefix([place.path for place in places]).rpartition("/")[0]
+    shared = posixpath.commonpath([f"/{place.parent.path}" for place in places])
     for place in places:
         root, infos = _expand(place, warnings)
         for path, info in infos.items():
-            folders = path[len(shared if len(places) > 1 else root) :].split("/")[:-1]
+            folders = path.lstrip("/")[len((shared if places[1:] else root).lstrip("/")) :].split(
+                "/"
+            )[:-1]
             file = place.at(path)
             found[str(file)] = SourceFile(file, info, _hive_values(folders))
     return [found[name] for name in sorted(found)], warnings
 
 
-def _expand(place: Location, warnings: list[str]) -> tuple[str, dict[str, dict[str, Any]]]:
+def _expand(place: Location, warnings: list[str]) -> tuple[str, Infos]:
     """The folder that a place's files are under, and the files."""
-    info = place.info()
-    if info and info["type"] != "directory":
+    if (info := place.info()) and info["type"] != "directory":
         return place.parent.path, {place.path: info}
     if info:
-        folders = [place]
-        root = place.path.rstrip("/")
-        found = {}
+        root, matched = place.path.rstrip("/"), {place.path: info}
     elif has_magic(place.path):
-        root = re.split(r"[*?\[]", place.path)[0].rpartition("/")[0]
-        matched = {path: place.at(path).info() if place.local else each for path, each in
-                   place.fs.glob(place.path, detail=True).items()}  # fmt: skip
-        folders = [place.at(path) for path, each in matched.items() if each["type"] == "directory"]
-        found = {path: each for path, each in matched.items() if each["type"] != "directory"}
+        root, matched = re.split(r"[*?\[]", place.path)[0].rpartition("/")[0], place.glob()
     else:
         raise StratifyError(f"There is no file or folder {place}. Check the path.")
-    asked = set(found) if "." in place.name.lstrip("*") else set()
-    for folder in folders:
-        inside = folder.files()
-        if any(name.startswith(_TABLE_LOGS) for name in inside):
-            raise StratifyError(
-                f"{folder} is a Delta or Hudi table, whose files include rows since deleted. "
-                "Read it with its own library, and pass the table."
-            )
-        found |= {(folder / name).path: each for name, each in inside.items()}
+    found: Infos = {}
+    for path, each in matched.items():
+        found |= _inside(place.at(path)) if each["type"] == "directory" else {path: each}
     found = {path: each for path, each in found.items() if _visible(path[len(root) :])}
-    data = {path: each for path, each in found.items() if path in asked or format_named(path)}
     if not found:
         raise StratifyError(f"There is no data file in {place}. Check the path.")
+    # A pattern such as *.txt asks for its files by name. A folder's must look like data.
+    asked = matched if "." in place.name else {}
+    data = {path: each for path, each in found.items() if path in asked or format_named(path)}
     if data and (others := sorted(path[len(root) + 1 :] for path in found.keys() - data.keys())):
         warnings.append(f"Passed over {listed(others)} in {place}: not named like data files.")
     return root, data or found
+
+
+def _inside(folder: Location) -> Infos:
+    files = folder.files()
+    if any(name.startswith(_TABLE_LOGS) for name in files):
+        raise StratifyError(
+            f"{folder} is a Delta or Hudi table, whose files include rows since deleted. "
+            "Read it with its own library, and pass the table."
+        )
+    return {(folder / name).path: info for name, info in files.items()}
 
 
 def _visible(path: str) -> bool:

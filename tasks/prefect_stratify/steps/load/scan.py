@@ -60,8 +60,14 @@ def scan(source: Source, request: Request) -> list[list[Found]]:
     names = list(dict.fromkeys([*request.columns, *request.key, *request.content]))
     wanted = source.select(names or source.names.all[:1])
     sampled = source.select(source.names.content() if request.sample else [])
-    numeric = pa.schema(f for f in sampled if arrow.is_number(f.type) or _text(source, f))
     segments = source.segments
+    # In CSV every column is text, numbers included.
+    untyped = any(segment.format == "csv" for segment in segments)
+    numeric = pa.schema(
+        each
+        for each in sampled
+        if arrow.is_number(each.type) or (untyped and arrow.is_text(each.type))
+    )
     total = sum(segment.weight for segment in segments) or 1
     quotas = iter(_quotas(segments) if len(numeric) else [(0.0, 0)] * len(segments))
     threads = threads_each(len(source.shards))
@@ -73,13 +79,8 @@ def scan(source: Source, request: Request) -> list[list[Found]]:
         return [segment for shard in source.runner(scan_shard, jobs) for segment in shard]
 
 
-def _text(source: Source, field: pa.Field) -> bool:
-    """Whether a column is text only because its file has no other type."""
-    return arrow.is_text(field.type) and source.shards[0][0].format == "csv"
-
-
 def _quotas(segments: list[Segment]) -> list[tuple[float, int]]:
-    stride = math.ceil(len(segments) / _SAMPLED_SEGMENTS)
+    stride = len(segments) // _SAMPLED_SEGMENTS + 1
     total = sum(segment.weight for segment in segments[::stride]) or 1
     return [
         (

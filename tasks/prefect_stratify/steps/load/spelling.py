@@ -80,7 +80,8 @@ def read_numbers(
 
 
 def _pattern(decimal: str, thousands: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}([{thousands}{_GAPS}]\d{{3}})+|[1-9]\d?([{thousands}]\d\d)+[{thousands}]\d{{3}}"
+    lakhs = rf"[1-9]\d?([{thousands}]\d\d)+[{thousands}]\d{{3}}"
+    grouped = rf"[1-9]\d{{0,2}}([{thousands}{_GAPS}]\d{{3}})+|{lakhs}"
     return rf"[-+]?((({grouped}|\d+)([{decimal}]\d*)?|[{decimal}]\d+){_EXPONENT}|(?i:inf(inity)?))"
 
 
@@ -115,6 +116,7 @@ def _mark(
     if not doubtful.any():
         return "."
     raise StratifyError(
-        f"The numbers in {quoted(column)} are ambiguous: in {quoted(texts[int(doubtful.argmax())])} "
+        f"The numbers in {quoted(column)} are ambiguous: in "
+        f"{quoted(texts[int(doubtful.argmax())])} "
         "the mark could part thousands or decimals. Set `decimal` to '.' or ','."
     )

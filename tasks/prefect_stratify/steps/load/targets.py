@@ -17,27 +17,39 @@ from .spelling import read_numbers, spells_missing
 FEW_VALUES = 20  # up to this many, a column's values are classes whatever they spell
 
 
-def target(
-    name: str, chunks: list[Chunk], kept: Mask | None, spec: SplitSpec, reading: Reading
-) -> Column | Labels:
-    if any(chunk.lengths is not None for chunk in chunks):
-        return _only(_tags(name, chunks), kept)
-    if all(chunk.ones is not None for chunk in chunks):
-        starts = starts_of(np.array([chunk.rows for chunk in chunks])).tolist()
-        ones = [
-            c.ones + start for c, start in zip(chunks, starts, strict=False) if c.ones is not None
-        ]
-        return _only(_flag(name, np.concatenate(ones)), kept)
-    column = join(alike(name, chunks, reading))
-    column = column if kept is None else column.only(kept)
-    column = interpret(
-        name, column, reading, ordered=spec.asks_to_bin(name), strict=spec.binning != "none"
-    )
-    if len(spec.by) > 1 and not column.counts[-1] and len(column.values) <= 2:
-        flags = [str(value).lower().removesuffix(".0") for value in column.values.to_pylist()]
-        if flags in (["0", "1"], ["false", "true"]):
-            return _flag(name, np.flatnonzero(column.codes))
-    return column
+def targets(
+    chunks: dict[str, list[Chunk]], kept: Mask | None, spec: SplitSpec, reading: Reading
+) -> dict[str, Column | Labels]:
+    """Columns of lists are labels. So are 0/1 columns, unless there is only one."""
+
+    def column(name: str) -> Column:
+        joined = join(alike(name, chunks[name], reading))
+        joined = joined if kept is None else joined.only(kept)
+        return interpret(
+            name, joined, reading, ordered=spec.asks_to_bin(name), strict=spec.binning != "none"
+        )
+
+    found: dict[str, Column | Labels] = {}
+    flags: dict[str, Labels] = {}
+    for name, own in chunks.items():
+        if any(chunk.lengths is not None for chunk in own):
+            found[name] = _only(_tags(name, own), kept)
+        elif all(chunk.ones is not None for chunk in own):
+            starts = starts_of(np.array([chunk.rows for chunk in own])).tolist()
+            ones = [
+                c.ones + start for c, start in zip(own, starts, strict=False) if c.ones is not None
+            ]
+            flags[name] = _only(_flag(name, np.concatenate(ones)), kept)
+        else:
+            found[name] = dense = column(name)
+            if len(chunks) > 1 and not dense.counts[-1] and len(dense.values) == 2:
+                spelled = [
+                    str(value).lower().removesuffix(".0") for value in dense.values.to_pylist()
+                ]
+                if spelled in (["0", "1"], ["false", "true"]):
+                    flags[name] = _flag(name, np.flatnonzero(dense.codes))
+    found |= flags if len(flags) > 1 else {name: column(name) for name in flags}
+    return {name: found[name] for name in chunks}
 
 
 def _flag(name: str, rows: Ints) -> Labels:

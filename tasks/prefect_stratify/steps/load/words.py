@@ -161,8 +161,8 @@ def _numbers(array: pa.Array) -> Words:
         return cells
     if (numbers := _cast(array, pa.float64())) is None:
         cells = np.zeros(len(array), np.uint64)
-        if (rows := arrow.matches(array, NUMBER)).any() and not rows.all():
-            cells[rows] = _numbers(arrow.pick(array, rows))
+        if (fits := arrow.matches(array, NUMBER)).any() and not fits.all():
+            cells[fits] = _numbers(arrow.pick(array, fits))
         return cells
     cells = _floats(numbers)
     if len(rows := np.flatnonzero(numbers == np.floor(numbers))):

@@ -149,7 +149,7 @@ def _write(
             "destination": str(store),
             "sources": data.source.described(),
             "content_hash": data.content_hash,
-            "options": assignment.spec.model_dump(mode="json"),
+            "options": assignment.spec.as_json(),
             "rows": data.rows,
             "left_out": data.source_rows - data.rows,
             "format": output.format,

@@ -142,7 +142,7 @@ class Head:
         )
 
     def basis(self, content_hash: str, spec: SplitSpec) -> str | None:
-        """The history that such a split builds on: for the latest version's own input, its parent."""
+        """The history that such a split builds on: if it is the latest version, its parent's."""
         if self.latest is None or spec.restart:
             return None
         return (

@@ -7,7 +7,7 @@ from ...hashing import Dice
 from ..bin import Strata
 from ..load import Identity
 from .counts import fair_counts
-from .picking import by_value, spread
+from .picking import as_draws, by_value, spread
 from .search import Search
 from .shares import UNSET, Shares
 from .units import build, start_order
@@ -39,7 +39,7 @@ def balanced_units(
         return gather(parts, owner)
 
     units = build(strata, owner, sizes, counted, draws, shares)
-    order = start_order(units, gather(_along_values(strata, draws), firsts))
+    order = start_order(units, _along_values(strata, draws, owner, sizes, firsts))
     order = order[free[order]]
     rows = units.amounts[units.starts[:-1]]
     held = np.bincount(parts[~free], rows[~free], len(shares)).astype(np.int64)[None]
@@ -53,13 +53,16 @@ def balanced_units(
     return gather(Search(units, parts, free, shares, dice).run(), owner)
 
 
-def _along_values(strata: Strata | None, draws: Words) -> Words:
-    """Words that sort rows by the first continuous column, or else at random."""
+def _along_values(
+    strata: Strata | None, draws: Words, owner: Ints, sizes: Ints, firsts: Ints
+) -> Words:
+    """Words that sort units by mean rank in the first continuous column, or else at random."""
     for margin in strata.margins if strata else ():
         if margin.kind == "bins" and margin.source:
-            ranks = np.arange(len(draws), dtype=np.uint64) << (64 - len(draws).bit_length())
-            return scatter(ranks, by_value(margin.source, draws))
-    return draws
+            ranks = np.zeros(len(sizes), np.int64)
+            np.add.at(ranks, gather(owner, by_value(margin.source, draws)), np.arange(len(draws)))
+            return as_draws(ranks // sizes, len(draws))
+    return gather(draws, firsts)
 
 
 def _none_empty(counts: Ints, held: Ints) -> Ints:

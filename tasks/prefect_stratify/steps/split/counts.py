@@ -45,6 +45,16 @@ def best_counts(sizes: Ints, shares: Shares, lots: Words, dice: Dice) -> Ints:
     return counts
 
 
+def dealt_counts(codes: Ints, sizes: Ints, folds: int) -> Ints:
+    """Without shuffling: the classes, as they first appear, are dealt round the folds in turn."""
+    firsts = np.full(len(sizes), len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    order = np.argsort(firsts)
+    dealt = (starts_of(sizes[order])[:, None] + np.arange(folds)[::-1]) // folds
+    counts: Ints = np.diff(dealt, axis=0)[np.argsort(order)]
+    return counts
+
+
 def fair_counts(known: Ints, fresh: Ints, shares: Shares, lots: Words | None, dice: Dice) -> Ints:
     """Counts for each stratum's fresh rows, given the parts that its known rows are in.
 

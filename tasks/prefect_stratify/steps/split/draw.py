@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from ...arrays import Ints, cross_tally, gather, scatter
+from ...arrays import Ints, Words, cross_tally, gather, scatter
 from ...errors import StratifyError
 from ...hashing import Dice
 from ...options import SplitSpec
 from ..bin import Margin, Strata
 from ..load import Dataset
 from .balance import balanced_units
-from .counts import best_counts, fair_counts
+from .counts import best_counts, dealt_counts, fair_counts
 from .floor import floor_parts
 from .history import Recall, identity_of
-from .picking import by_draw, by_value, lots_of, spread
+from .picking import as_draws, by_draw, by_value, lots_of, spread
 from .shares import UNSET, Shares, standard_rank
 
 
@@ -27,7 +27,7 @@ class Draw:
         recall: Recall | None = None,
         shuffle: bool = True,
     ) -> None:
-        self.strata, self.seed, self.keys = strata, spec.seed, data.keys
+        self.strata, self.seed, self.keys, self.shuffle = strata, spec.seed, data.keys, shuffle
         self.order = sorted(range(len(names)), key=lambda at: standard_rank(names[at]))
         self.names = [names[at] for at in self.order]
         self.shares = Shares(
@@ -38,18 +38,20 @@ class Draw:
         )
         self.groups = identity if identity and identity.repeats else None
 
+        # Without a key, draws go by position, and a later run must not repeat an earlier one's.
+        run = len(recall.history.units) if recall else 0
+        self.dice, dice = Dice(spec.seed, "counts", run), Dice(spec.seed, "rows", run)
+        self.draws: Words
+        if not shuffle:
+            self.draws = as_draws(np.arange(data.rows), data.rows)
+        else:
+            self.draws = dice.of(data.keys.words) if data.keys else dice.roll(data.rows)
+
         #: The parts of known and rare rows, or None if there are no such rows.
         self.fixed = recall.parts(self.names) if recall else None
         if strata.rare is not None:
             self.fixed = self._fixed()
             self.fixed[strata.rare & (self.fixed == UNSET)] = self.shares.largest
-        # Without a key, draws go by position, and a later run must not repeat an earlier one's.
-        run = len(recall.history.units) if recall else 0
-        self.dice, dice = Dice(spec.seed, "counts", run), Dice(spec.seed, "rows", run)
-        if not shuffle:
-            self.draws = np.arange(data.rows, dtype=np.uint64) << (64 - data.rows.bit_length())
-        else:
-            self.draws = dice.of(data.keys.words) if data.keys else dice.roll(data.rows)
 
     def parts(self, method: str) -> Ints:
         strata = None if method == "random" else self.strata
@@ -99,8 +101,10 @@ class Draw:
             lots = lots_of(codes, len(fresh), draws) if margin else np.zeros(1, np.uint64)
             if known.any():
                 counts = fair_counts(known, fresh, shares, lots, dice)
-            else:
+            elif self.shuffle:
                 counts = best_counts(fresh, shares, lots, dice)
+            else:
+                counts = dealt_counts(codes, fresh, len(shares))
             drawn = by_draw(codes, counts, draws)
         if fixed is None:
             return drawn

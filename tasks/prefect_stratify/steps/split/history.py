@@ -80,7 +80,8 @@ def identity_of(data: Dataset, spec: SplitSpec, history: History | None) -> Iden
     columns = history.columns if history else data.columns
     if gone := [name for name in columns if data.source.names.find(name) is None]:
         raise StratifyError(
-            f"Without a key, rows are known by their values, and the column {listed(gone)} is gone. "
+            f"Without a key, rows are known by their values, and the column "
+            f"{listed(gone)} is gone. "
             f"Bring it back or, with a `key` from now on, {_RESTART}."
         )
     contents = data.contents(columns)

@@ -32,6 +32,13 @@ def lots_of(codes: Ints, count: int, draws: Words) -> Words:
     return mix(np.add.reduce(sums) if len(sums) > 1 else sums[0])
 
 
+def as_draws(ranks: Ints, count: int) -> Words:
+    """Ranks below `count`, as words that sort like them by their first bits."""
+    draws: Words = ranks.astype(np.uint64)
+    draws <<= 64 - count.bit_length()
+    return draws
+
+
 def by_draw(codes: Ints, counts: Ints, draws: Words) -> Ints:
     """In each stratum the lowest draws go to the first part, the next to the second, and so on."""
     strata, parts = counts.shape

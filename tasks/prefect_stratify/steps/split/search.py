@@ -64,14 +64,15 @@ class Search:
         return self.parts
 
     def _insist(self) -> None:
-        """Whenever the search stalls, the counts that are still off weigh more. The best is kept."""
+        """Whenever the search stalls, the counts that are still off weigh more."""
         best, least, left = self.parts, math.inf, self.budget
         most = 4 * self.units.scales.max() // self.units.scales
         while not self._descend(self.free, left):
             if (error := self._error()) <= least:
                 best, least = self.parts.copy(), error
             if (left := left - self.spent - _ROUND) <= 0:
-                return self._reset(best)
+                self._reset(best)
+                return
             self.urgency = np.minimum(self.urgency + self._missed() * (1 + self.urgency // 4), most)
             self.restarting = True
 
@@ -186,7 +187,7 @@ class Search:
         table = np.zeros((len(chosen), touched.sum()))
         table[rows, starts_of(touched)[counts]] = units.amounts[entries]
         table[split:] *= -1
-        vectors = table * scales[touched]
+        vectors = table * scales[touched].astype(np.float64)
         spare = (self.members[a] - 1, self.members[b] - 1) if self.grouped else None
         if squared:
             costs = squared_costs(vectors, gap[touched], split)

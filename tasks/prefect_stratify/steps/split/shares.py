@@ -1,6 +1,7 @@
 """The parts' shares as exact ratios of whole numbers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -49,7 +50,7 @@ class Shares:
 
 
 def standard_rank(name: str) -> tuple[bool, int, str]:
-    """An order of parts that does not depend on how `sizes` lists them: JSON stores reorder keys."""
+    """An order of parts that is not that of `sizes`, whose keys a JSON store may reorder."""
     return name != "train", len(name), name
 
 
@@ -69,7 +70,7 @@ def _ratio(sizes: tuple[float | str, ...]) -> tuple[int, ...]:
     return tuple(max(1, round(share * scale)) for share in shares)
 
 
-def _counts(names: list[str], sizes: list[int | float | str], rows: int, rare: int) -> list[int]:
+def _counts(names: list[str], sizes: Sequence[float | str], rows: int, rare: int) -> list[int]:
     asked = sum(int(size) for size in sizes if size != "rest")
     if "rest" in sizes:
         if asked >= rows - rare:

@@ -1,5 +1,7 @@
 """Two ways to round a table of counts so that its row and column totals hold."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ...arrays import Ints
@@ -24,7 +26,7 @@ def shift_to_totals(table: Ints, room: Ints, cost: Ints, totals: Ints, dice: Dic
         while previous[chain[-1]] >= 0:
             chain.append(int(previous[chain[-1]]))
         hops = []
-        for taker, giver in zip(chain, chain[1:], strict=False):
+        for taker, giver in pairwise(chain):
             free = np.minimum(table[:, giver], room[:, taker] - table[:, taker])
             cheapest = cost[:, taker] - cost[:, giver] == distance[taker] - distance[giver]
             rows = np.flatnonzero(cheapest & (free > 0))

@@ -66,7 +66,7 @@ class _Family(NamedTuple):
     """Counts of one kind, and the rows that add to them."""
 
     role: str
-    count: int
+    width: int  # how many counts
     codes: Ints
     rows: Ints | None = None  # None if there is a code for every row
 
@@ -84,11 +84,11 @@ def build(
 ) -> Units:
     """`owner` is each row's unit. Rows that are not `counted` add to nothing."""
     families = _families(strata, len(owner), len(shares))
-    lots = np.concatenate([lots_of(f.codes, f.count, f.of_rows(draws)) for f in families])
-    roles = np.repeat([f.role for f in families], [f.count for f in families])
+    lots = np.concatenate([lots_of(f.codes, f.width, f.of_rows(draws)) for f in families])
+    roles = np.repeat([f.role for f in families], [f.width for f in families])
     # Counts are numbered by lot, so that neither names nor the order of columns matter.
     order = np.lexsort((lots, roles != "size"))
-    numbers = np.split(order.argsort().astype(np.int32), np.cumsum([f.count for f in families]))
+    numbers = np.split(order.argsort().astype(np.int32), np.cumsum([f.width for f in families]))
     families = [
         f._replace(codes=gather(own, f.codes)) for f, own in zip(families, numbers, strict=False)
     ]
@@ -195,14 +195,13 @@ def _pool_thin_strata(units: Units, shares: Shares) -> None:
 
 
 def start_order(units: Units, within: Words) -> Ints:
-    """Units side by side with their like, so that spreading the parts along them is a good start."""
+    """Units beside their like, so that spreading the parts along them is a good start."""
     telling, words = units.likeness()
     bits = len(units.totals).bit_length()
-    if units.sizes.max() > 1:
-        words = units.sizes.clip(max=(1 << 16) - 1).astype(np.uint64) << 48
-    keys = (
-        telling.astype(np.uint64) << (64 - bits)
-        | words >> 48 << (48 - bits)
-        | within >> (16 + bits)
-    )
+    kinds = units.sizes.clip(max=(1 << 16) - 1) if units.sizes.max() > 1 else words >> 48
+    keys: Words = telling.astype(np.uint64)
+    keys <<= 16
+    keys |= kinds.astype(np.uint64)
+    keys <<= 48 - bits
+    keys |= within >> (16 + bits)
     return sort_words(keys)[0]

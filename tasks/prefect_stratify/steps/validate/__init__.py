@@ -1,5 +1,7 @@
 """Step 4: count what is in each part, apply the gate, and write the report as data."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...arrays import Ints, tally
@@ -42,8 +44,10 @@ def validate_proportions(
         open_counts = count_table(strata, aside, width + 1)[:, :-1]
     if audit and "sizes" not in spec.model_fields_set:
         shares = Shares(open_sizes, int(open_sizes.sum()), int(open_sizes.argmax()))
+        # The sizes that were asked for may have been rounded to these, either way.
+        possible = [replace(shares, weights=np.maximum(open_sizes + by, 0)) for by in (-1, 0, 1)]
     else:
-        shares = Shares.of(spec, names, data.rows, data.rows - int(open_sizes.sum()))
+        possible = [shares := Shares.of(spec, names, data.rows, data.rows - int(open_sizes.sum()))]
 
     by_chance = random_parts(data, strata, spec, names, shares)
     table = Proportions(
@@ -53,7 +57,7 @@ def validate_proportions(
         sizes,
         count_table(strata, by_chance, width),
         tally(by_chance, width),
-        misses(open_counts, shares, spec.tolerance),
+        np.logical_and.reduce([misses(open_counts, each, spec.tolerance) for each in possible]),
     )
     gate.empty_parts(names, sizes, audit)
     crossing_keys, crossing_rows = gate.crossing_keys(data, parts), gate.crossing_rows(data, parts)

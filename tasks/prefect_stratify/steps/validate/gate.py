@@ -33,7 +33,8 @@ class Gate:
         if len(rows := _crossing(data.keys, parts)):
             self.failures.append(
                 f"{counted(len(rows), 'key is', 'keys are')} in more than one part: "
-                f"{listed(data.key_of(rows[:5]), len(rows))}. Split with `key` to keep them together."
+                f"{listed(data.key_of(rows[:5]), len(rows))}. Split with `key` "
+                "to keep them together."
             )
         return len(rows)
 

@@ -100,7 +100,8 @@ class DelimitedSegment(TextSegment):
         self._refuse_second_header(block, start)
         raise StratifyError(
             f"{block.line_at(start)} has {counted(width, 'cell')} where the table has "
-            f"{len(self.schema)}. Mend that row; or remove it, if it is a note or begins a second table."
+            f"{len(self.schema)}. Mend that row; or remove it, if it is a note or "
+            "begins a second table."
         )
 
     def _refuse_second_header(self, block: TextPiece, before: int) -> None:

@@ -1,6 +1,6 @@
 """JSON Lines. Text that looks like a date stays text, and long integers stay exact."""
 
-import re
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -9,15 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ....arrow import bytes_of
+from ....arrow import bytes_of, slices
 from ....errors import StratifyError
 from ....parallel import THREADS, streamed
 from ....storage import Location
 from ..names import check_header, unite
 from .base import Opening, Segment
+from .records import Grammar
 from .text import TextPiece, TextSegment
 
-_LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,}\]]")
+_LONG_INTEGER, _HUGE_INTEGER = r"-?\d{16,}", r"(?:-9\d{18}|-?\d{20,})"
 
 
 class JsonSegment(TextSegment):
@@ -52,7 +53,7 @@ class JsonSegment(TextSegment):
         table = self._read(block, data, None)
         fields = [_retyped(field, _text_for_times) for field in table.schema]
         long = []
-        if _LONG_INTEGER.search(block.data):
+        if _may_hold(_LONG_INTEGER, data):
             long = [name for name in table.column_names if _has_long(table[name].combine_chunks())]
         for at, field in enumerate(fields):
             if field.name in long and field.type == pa.float64():
@@ -66,21 +67,49 @@ class JsonSegment(TextSegment):
         try:
             return _read(data, schema)
         except pa.ArrowException as error:
-            reason, _, row = str(error).removeprefix("JSON parse error: ").partition(" in row ")
-            starts = block.filled_rows(block.data)[1]
-            start = starts[np.clip(int(row) if row.isdecimal() else 0, 0, len(starts) - 1)]
-            raise StratifyError(
-                f"{block.line_at(int(start))} cannot be read as JSON Lines: {reason.rstrip('.')}. "
-                "Each line must be one object, and each key must keep one type."
-            ) from None
+            reason = str(error).removeprefix("JSON parse error: ").partition(" in row ")[0]
+        rows, starts, _ = block.filled_rows(block.data)
+
+        def fails(last: int) -> bool:
+            with suppress(pa.ArrowException):
+                _read(pa.py_buffer(bytes_of(rows[: last + 1])[0]), schema)
+                return False
+            return True
+
+        first = min(bisect_left(range(len(rows)), True, key=fails), len(rows) - 1)
+        raise StratifyError(
+            f"{block.line_at(int(starts[first]))} cannot be read as JSON Lines: "
+            f"{reason.rstrip('.')}. "
+            "Each line must be one object, and each key must keep one type."
+        )
 
 
 def _read(data: pa.Buffer, schema: pa.Schema | None) -> pa.Table:
+    if _may_hold(_HUGE_INTEGER, data):
+        data = _with_points(data)
     return pyarrow.json.read_json(
         pa.BufferReader(data),
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
         pyarrow.json.ParseOptions(schema, False, "infer" if schema is None else "ignore"),
     )
+
+
+def _may_hold(number: str, data: pa.Buffer) -> bool:
+    whole = slices(data, np.array([0, len(data)])).cast(pa.binary())
+    return bool(pc.match_substring_regex(whole, rf"[:,\[]\s*{number}\s*[,}}\]]")[0].as_py())
+
+
+def _with_points(data: pa.Buffer) -> pa.Buffer:
+    """Arrow refuses an integer past 64 bits, but reads it as a decimal if it ends in `.0`."""
+    rows = slices(data, Grammar(ord("\n"), None).line_starts(bytearray(data)))
+    outside_text = r'^((?:[^"]|"(?:[^"\\]|\\.)*")*?[:,\[]\s*'
+    while True:
+        pointed = pc.replace_substring_regex(
+            rows, rf"{outside_text}{_HUGE_INTEGER})(\s*[,}}\]])", r"\1.0\2"
+        )
+        if pointed.equals(rows):
+            return pa.py_buffer(bytes_of(rows)[0])
+        rows = pointed
 
 
 def _text_for_times(kind: pa.DataType) -> pa.DataType:

@@ -79,8 +79,11 @@ class ParquetSegment(Segment):
             footer = reader.metadata
         storing = Storing(batch_rows=max(64, min(1 << 14, int((4 << 20) / max(1, self.row_bytes)))))
         leaves = [footer.schema.column(at) for at in range(footer.num_columns)]
-        storing.int96 = any(leaf.physical_type == "INT96" for leaf in leaves) and all(
-            leaf.logical_type.type != "TIMESTAMP" for leaf in leaves
+        # Far dates are safer as the usual timestamps, which no reader overflows.
+        storing.int96 = (
+            self.int96_unit == "ns"
+            and any(leaf.physical_type == "INT96" for leaf in leaves)
+            and all(leaf.logical_type.type != "TIMESTAMP" for leaf in leaves)
         )
         storing.integer_decimals = any(
             leaf.logical_type.type == "DECIMAL" and leaf.physical_type.startswith("INT")

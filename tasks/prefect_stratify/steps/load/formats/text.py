@@ -228,10 +228,10 @@ class TextPiece(Piece):
         octets = np.frombuffer(data, np.uint8)
         rows = np.flatnonzero(blank[octets[starts[:-1]]])
         rows = rows[blank[octets[np.minimum(starts[rows] + 1, starts[rows + 1] - 1)]]]
-        if not len(rows):
-            return rows
         # A lone "" is how writers tell a row of one empty cell from an empty line.
         gap = f"\\x{delimiter:02x}"
         pattern = rf'[\s{gap}]*|(""{gap})+""\s*'
-        empty: Ints = rows[matches(pick(slices(data, starts), rows), pattern)]
+        empty: Ints = (
+            rows[matches(pick(slices(data, starts), rows), pattern)] if len(rows) else rows
+        )
         return empty

@@ -108,7 +108,8 @@ def _refuse_large(file: Location, data: io.BytesIO) -> None:
 def _too_large(file: Location) -> StratifyError:
     return StratifyError(
         f"{file} is past the limit for workbooks: {limits.WORKBOOK_BYTES >> 20:,} MB unpacked, and "
-        f"{limits.WORKBOOK_CELLS:,} cells to a sheet's furthest. Delete stray cells, or save as CSV."
+        f"{limits.WORKBOOK_CELLS:,} cells to a sheet's furthest. Delete stray "
+        "cells, or save as CSV."
     )
 
 
