@@ -1,0 +1,90 @@
+"""Real servers on loopback, started once for the run."""
+
+import os
+import sys
+import tempfile
+import urllib.request
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from helpers import free_port, running, wait_for
+
+# Before Prefect or botocore is imported: nothing may reach the user's own servers or accounts.
+for name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_", "DASK_"))]:
+    del os.environ[name]
+_home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+os.environ.update(
+    PREFECT_HOME=_home.name,
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    DO_NOT_TRACK="1",
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}",
+)
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def _answers(url):
+    try:
+        return urllib.request.urlopen(url, timeout=2).status == 200
+    except OSError:
+        return False
+
+
+@pytest.fixture(scope="session")
+def prefect_url():
+    port = free_port()
+    command = [sys.executable, "-m", "prefect", "server", "start", "--no-ui", "--host", "127.0.0.1"]
+    with running([*command, "--port", str(port)]):
+        url = f"http://127.0.0.1:{port}/api"
+        wait_for(lambda: _answers(f"{url}/health"))
+        yield url
+
+
+@pytest.fixture
+def server(prefect_url, monkeypatch, tmp_path):
+    """A client of the Prefect server, which this process and its children now use."""
+    from prefect.client.orchestration import get_client
+    from prefect.settings import temporary_settings
+
+    results = str(tmp_path / "_results")
+    monkeypatch.setenv("PREFECT_API_URL", prefect_url)
+    monkeypatch.setenv("PREFECT_LOCAL_STORAGE_PATH", results)
+    with (
+        temporary_settings({"api.url": prefect_url, "results.local_storage_path": results}),
+        get_client(sync_client=True) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="session")
+def s3():
+    import s3fs
+
+    url = os.environ["AWS_ENDPOINT_URL"]
+    port = url.rpartition(":")[2]
+    with running([sys.executable, os.path.join(os.path.dirname(__file__), "s3_server.py"), port]):
+        wait_for(lambda: _answers(url))
+        yield s3fs.S3FileSystem(use_listings_cache=False)
+
+
+@pytest.fixture
+def bucket(s3):
+    name = f"s3://bucket-{uuid.uuid4().hex[:8]}"
+    s3.mkdir(name)
+    return name
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"

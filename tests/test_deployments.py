@@ -1,0 +1,65 @@
+"""The deployments, unedited, on a real server and worker."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from prefect.client.schemas.filters import DeploymentFilter, DeploymentFilterName
+
+import prefect_stratify as ps
+from helpers import ROOT, published, running, wait_for
+
+PREFECT = [sys.executable, "-m", "prefect"]
+
+
+def test_the_nightly_run_starts_training_unless_nothing_changed(server, tmp_path):
+    clone = tmp_path / "clone"
+    for folder in ("flows", "deployments"):
+        shutil.copytree(ROOT / folder, clone / folder)
+    there = {
+        "cwd": clone,
+        "env": {**os.environ, "PWD": str(clone), "PREFECT_WORKER_QUERY_SECONDS": "0.5"},
+    }
+
+    def prefect(*arguments):
+        subprocess.run([*PREFECT, *arguments], check=True, stdin=subprocess.DEVNULL, **there)
+
+    def runs_of(name):
+        named = DeploymentFilter(name=DeploymentFilterName(any_=[name]))
+        return [
+            run for run in server.read_flow_runs(deployment_filter=named) if not run.auto_scheduled
+        ]
+
+    def finished(name, count):
+        runs = wait_for(
+            lambda: len(r := runs_of(name)) >= count and all(x.state.is_final() for x in r) and r
+        )
+        assert [run.state.name for run in runs] == ["Completed"] * count, runs[0].state.message
+        return runs
+
+    with running([*PREFECT, "worker", "start", "--pool", "stratify", "--type", "process"], **there):
+        wait_for(lambda: any(pool.name == "stratify" for pool in server.read_work_pools()))
+        prefect("deploy", "--all", "--prefect-file", "deployments/prefect.yaml")
+        nightly = server.read_deployment_by_name("split-dataset/nightly")
+        assert nightly.schedules[0].schedule.cron and nightly.global_concurrency_limit.limit == 1
+
+        prefect("deployment", "run", "split-dataset/nightly")
+        finished("nightly", 1)
+        (training,) = finished("after-nightly", 1)
+        assert training.parameters == {
+            "destination": str(clone / "splits" / "nightly"),
+            "version": 1,
+        }
+
+        server.create_flow_run_from_deployment(nightly.id)
+        finished("nightly", 2)
+        # These take longer than a trigger does, and publish elsewhere: none may start training.
+        prefect("deployment", "run", "split-dataset/on-demand", "-p", "folds=3", "-p", "by=amount")
+        prefect("deployment", "run", "split-dataset/on-dask")
+        finished("on-demand", 1), finished("on-dask", 1)
+        assert len(runs_of("after-nightly")) == 1
+
+    assert len(ps.read_split(clone / "splits" / "on-demand", "fold_2")) in (666, 667)
+    parts = [published(clone / "splits" / name, column="loan_id") for name in ("nightly", "dask")]
+    assert parts[0] == parts[1] and len(parts[0]) == 2000

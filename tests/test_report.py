@@ -1,0 +1,132 @@
+"""One report, rendered three ways."""
+
+import html
+import logging
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+import prefect_stratify as ps
+from helpers import command, table
+
+LABELS = [
+    "<script>",
+    "a|b",
+    "[red]x[/]",
+    "*b* _c_ `d`",
+    "&amp; $1$ \\n",
+    "![x](http://127.0.0.1:9/x)",
+]
+
+
+@pytest.fixture
+def odd():
+    return pd.DataFrame(
+        {"<i>y": LABELS * 10, "<img src=x>": np.arange(60) % 7, "x": np.arange(60) / 2}
+    )
+
+
+def test_labels_appear_as_typed_in_the_terminal(odd, tmp_path, out):
+    for labels in (LABELS[:3], LABELS[3:]):
+        odd[odd["<i>y"].isin(labels)].to_csv(tmp_path / "t.csv", index=False)
+        shown = command(
+            "split", tmp_path / "t.csv", out, "--by", "<i>y", "--direct", "--restart"
+        ).stdout
+        assert all(label in shown for label in labels) and "train.csv" in shown
+
+
+def test_control_characters_cannot_reach_the_terminal():
+    text = str(ps.split(pd.DataFrame({"y": ["\x1b[2J", "a\nb"] * 5 + ["\x07"]}), by="y").report)
+    assert r"\x1b[2J" in text and r"a\nb" in text and not re.search("[\x00-\x09\x0b-\x1f]", text)
+
+
+def test_labels_appear_as_typed_in_markdown(odd):
+    rendered = (
+        MarkdownIt("commonmark").enable("table").render(ps.split(odd, by="<i>y").report.markdown())
+    )
+    cells = re.findall(r"<td[^>]*>([^<]*)</td>", rendered)
+    assert {*LABELS, "<img src=x>"} <= set(map(html.unescape, cells))
+    assert not re.search("<(script|img|i|a)\\b", rendered)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if path is None:
+        pytest.skip("there is no Chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_page_stands_alone_and_fits_a_phone(browser, odd, out, scheme):
+    for rows in (50, 60):
+        manifest = ps.split_file(odd[:rows], out, by=["<i>y", "x"])
+    page, noise, requests = (
+        browser.new_page(viewport={"width": 360, "height": 700}, color_scheme=scheme),
+        [],
+        [],
+    )
+    page.on("console", lambda message: noise.append(message.text))
+    page.on("pageerror", noise.append)
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(Path(manifest.page).as_uri())
+    text = page.inner_text("body")
+    assert (noise, requests) == ([], [Path(manifest.page).as_uri()])
+    assert text.startswith("✓ Passed") and all(label in text for label in LABELS)
+    for title in [
+        "Shares by part",
+        "x by part",
+        "beside a random",
+        "Correlations with <i>y",
+        "Sizes over versions",
+    ]:
+        assert title in text
+    assert page.locator("script, img").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    background = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    assert (int(re.findall(r"\d+", background)[0]) < 100) == (scheme == "dark")
+
+
+@pytest.mark.parametrize("folds", [2, 100])
+@pytest.mark.parametrize("kind", ["classes", "labels"])
+def test_every_rendering_stays_small(out, kind, folds):
+    if kind == "classes":
+        total, y = 100_000, [f"{'long name ' * 12}{at % 100_000}" for at in range(250_000)]
+    else:
+        total, y = 1000, [[at % 1000, at % 7] for at in range(2500)]
+    manifest = ps.split_file(
+        pd.DataFrame({"id": range(len(y)), "y": y}), out, by="y", key="id", folds=folds
+    )
+    report, page = manifest.report, Path(manifest.page).read_text()
+    assert len(page) < 1e6 and (out / "_manifests" / "v000001.json").stat().st_size < 1e6
+    assert len(report.markdown()) < 20_000 and len(str(report).splitlines()) < 26
+    assert report.strata_total == total
+    assert f"{total - 5:,} strata left out" in str(report)
+    assert f"{total - min(25, len(report.strata)):,} strata left out" in report.markdown()
+    assert f"{total - len(report.strata):,} strata left out" in page
+    errors = [each.error for each in report.worst() if not each.missed]
+    assert errors == sorted(errors, reverse=True)
+
+
+def test_correlations_never_see_the_test_part():
+    rows = table(1000).assign(feature=lambda frame: frame.x)
+    rows.loc[ps.split(rows, by="x").indices("test"), "feature"] *= -1
+    assert ps.split(rows, by="x").report.correlations.columns["feature"] == 1
+
+
+def test_warnings_reach_the_log(out, caplog):
+    with caplog.at_level(logging.WARNING, "prefect_stratify"):
+        manifest = ps.split_file(
+            pd.DataFrame({"y": ["a"] * 9 + ["b"], "id": range(10)}), out, by="y"
+        )
+    assert caplog.messages == manifest.report.warnings != []
