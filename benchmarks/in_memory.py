@@ -1,0 +1,83 @@
+"""Splits in memory, against scikit-learn."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from sklearn import model_selection as sk
+
+import prefect_stratify as ps
+import tables
+from measure import at_least, heading, row, timed
+
+
+def ours(frame, **options):
+    split = ps.split(frame, by="y", **options)
+    return [split.indices(part) for part in split.parts]
+
+
+def theirs(y):
+    return next(sk.StratifiedShuffleSplit(1, test_size=0.2, random_state=0).split(y, y))
+
+
+def compare(work, target, our_way, their_way, rounds=5):
+    ours, theirs = timed(our_way, their_way, rounds=rounds)
+    row(
+        work, f"{ours * 1000:,.2f} ms", f"{theirs * 1000:,.2f} ms", *at_least(theirs / ours, target)
+    )
+
+
+def run(folder):
+    heading("In memory", "work", "ours", "scikit-learn", "speed", "target")
+    rng = np.random.default_rng(0)
+    ints = pd.DataFrame({"y": tables.skewed(rng, 20, 10_000_000)})
+    compare("10M integer labels", 10, lambda: ours(ints), lambda: theirs(ints.y), 3)
+    texts = tables.orders(10_000_000).select(["label"]).rename_columns(["y"]).to_pandas()
+    compare("10M text labels", 25, lambda: ours(texts), lambda: theirs(texts.y), 3)
+
+    rows = 1_000_000
+    many = pd.DataFrame({"y": rng.permutation(rows) % 50_000})
+    compare("1M rows, 50,000 classes", 3, lambda: ours(many), lambda: theirs(many.y))
+    prices = pd.DataFrame({"y": rng.lognormal(12, 0.6, rows)})
+    compare(
+        "1M rows, continuous",
+        2,
+        lambda: ours(prices),
+        lambda: theirs(pd.qcut(prices.y, 10, labels=False)),
+    )
+    y = ints.y.to_numpy()[:rows]
+    folds = [
+        lambda tool=tool: list(tool.StratifiedKFold(5, shuffle=True, random_state=0).split(y, y))
+        for tool in (ps, sk)
+    ]
+    compare("1M rows, five folds", 2, *folds)
+    x, few = rng.normal(size=(1000, 10)), rng.integers(0, 3, 1000)
+    calls = [
+        lambda tool=tool: tool.train_test_split(x, few, stratify=few, random_state=0)
+        for tool in (ps, sk)
+    ]
+    compare("`train_test_split`, 1,000 rows", 1, *calls, rounds=500)
+
+    groups = (20_000 * rng.random(rows) ** 1.5).astype(int)
+    with warnings.catch_warnings(action="ignore"):
+        compare(
+            "1M rows in 20,000 groups, five folds",
+            10,
+            lambda: list(ps.StratifiedKFold(5, random_state=0).split(y, y, groups)),
+            lambda: list(
+                sk.StratifiedGroupKFold(5, shuffle=True, random_state=0).split(y, y, groups)
+            ),
+            3,
+        )
+    ints["group"] = (1_000_000 * rng.random(len(ints)) ** 1.5).astype(int)
+    alone("10M rows in 1M groups, five folds", ints, key="group", folds=5)
+    lengths = rng.poisson(3, rows)
+    tags = (1000 * rng.random(lengths.sum()) ** 3).astype(np.int32)
+    lists = pa.ListArray.from_arrays(np.append(0, lengths.cumsum()).astype(np.int32), tags)
+    alone("1M rows, 1,000 sparse labels, ten folds", pa.table({"y": lists}), folds=10)
+
+
+def alone(work, table, **options):
+    (seconds,) = timed(lambda: ours(table, **options), rounds=3)
+    row(work, f"{seconds * 1000:,.0f} ms", "not run", "", "seconds")
