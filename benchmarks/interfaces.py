@@ -104,10 +104,10 @@ def s3(folder):
         )
         store, source = s3fs.S3FileSystem(), orders(folder, "medium.parquet", 2_000_000)
         store.mkdir("bench")
-        store.put(str(source), "bench/orders.parquet")
-        copy = "import s3fs; s = s3fs.S3FileSystem(); s.pipe('bench/copy', s.cat('bench/orders.parquet'))"
+        store.put(str(source), "bench/t.parquet")
+        copy = "import s3fs; s = s3fs.S3FileSystem(); s.pipe('bench/c', s.cat('bench/t.parquet'))"
         row(
             "2M rows of Parquet, S3 to S3",
-            process(ours("s3://bench/orders.parquet", "s3://bench/out")),
+            process(ours("s3://bench/t.parquet", "s3://bench/out")),
         )
         row("a plain download and upload", process([sys.executable, "-c", copy]))

@@ -5,6 +5,7 @@ import datetime
 import gzip
 import io
 import json
+import math
 import subprocess
 import sys
 from decimal import Decimal
@@ -183,6 +184,18 @@ def test_json_lines_keep_their_text_and_types(tmp_path, out):
     assert sorted(kept) == lines and manifest.parts["test"].rows == 4
     converted = stored(ps.split_file(tmp_path / "t.jsonl", out, by="y", key="id", format="parquet"))
     assert sorted(converted.to_pylist(), key=lambda row: row["id"]) == list(map(json.loads, lines))
+
+
+def test_nan_in_json_is_missing_and_text_that_spells_it_is_kept(tmp_path, out):
+    rows = [{"id": at, "y": 1, "v": [0.5, math.nan], "note": "a: NaN, b"} for at in range(10)]
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    converted = stored(ps.split_file(tmp_path / "t.jsonl", out, by="y", format="parquet"))
+    assert (
+        converted.drop_columns("id").to_pylist()
+        == [{"y": 1, "v": [0.5, None], "note": "a: NaN, b"}] * 10
+    )
+    with pytest.raises(ps.StratifyError, match="infinity"):
+        ps.split_file(table(10).assign(x=math.inf), tmp_path / "other", by="y", format="jsonl")
 
 
 def test_json_that_would_be_rounded_or_is_broken_is_refused(tmp_path, out):

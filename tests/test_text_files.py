@@ -171,6 +171,7 @@ ROWS = "".join(f"{at},{'ab'[at % 2]},x\n" for at in range(30))
         (f"id,y,z\n{ROWS}\nid,y,z\n{ROWS}", "line 33, repeats the header"),
         (f"id,y,z\n{ROWS}\nSecond table\nid,y,z\n{ROWS}", "line 33, has 1 cell"),
         (f'id,y,z\n{ROWS}31,a,"open\n{ROWS}', "line 32, opens a quote"),
+        (f"id,y,z\n{ROWS}Total,,\n", "line 32, is a row of totals"),
         (f"{ROWS}id,y,z\n{ROWS}", "line 31, below rows that look like data"),
     ],
 )

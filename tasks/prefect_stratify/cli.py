@@ -263,4 +263,5 @@ def main() -> None:
 
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         status = 2
+    gc.freeze()  # or Python would sift every object once more on its way out
     sys.exit(status)

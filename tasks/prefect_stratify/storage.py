@@ -1,11 +1,11 @@
 """The one edge to storage: a path or fsspec URL, and what load and persist do with it."""
 
-import copy
 import errno
 import glob
 import io
 import os
 import re
+import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -54,7 +54,7 @@ class Location:
             ) from None
 
     def at(self, path: str) -> Self:
-        other = copy.copy(self)
+        other = type(self)(self)
         other.path = path
         return other
 
@@ -81,11 +81,16 @@ class Location:
         try:
             if not self.local:
                 return dict(self.fs.info(self.path))
-            stat = os.stat(self.path)
+            found = os.stat(self.path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        kind = "directory" if os.path.isdir(self.path) else "file"
-        return {"type": kind, "size": stat.st_size, "changed": stat.st_ctime, "inode": stat.st_ino}
+        kind = "directory" if stat.S_ISDIR(found.st_mode) else "file"
+        return {
+            "type": kind,
+            "size": found.st_size,
+            "changed": found.st_ctime,
+            "inode": found.st_ino,
+        }
 
     def names(self) -> list[str]:
         """What is directly in this folder."""

@@ -113,7 +113,7 @@ def _rare_rows(margins: list[Margin], rows: int, least: int | None) -> Mask | No
 def _case_warnings(margin: Margin) -> list[str]:
     if margin.kind == "bins" or not arrow.is_text(margin.values.type):
         return []
-    lower = pc.utf8_lower(margin.values)
+    lower = pc.utf8_lower(pc.utf8_normalize(margin.values, "NFKD"))
     if lower.equals(margin.values):
         return []
     codes = arrow.to_numpy(lower.dictionary_encode().indices)
@@ -122,6 +122,6 @@ def _case_warnings(margin: Margin) -> list[str]:
         return []
     names = margin.names(alike[np.argsort(codes[alike], kind="stable")[:4]])
     return [
-        f"{quoted(margin.column)} has labels that differ only in case, and they are kept apart: "
+        f"{quoted(margin.column)} has labels that differ only in case or encoding, kept apart: "
         f"{listed(names, len(alike))}."
     ]

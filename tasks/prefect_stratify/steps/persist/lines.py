@@ -88,9 +88,11 @@ def _json(array: pa.Array) -> pa.Array:
         items = pa.ListArray.from_arrays(starts, _json(array.flatten()))
         values = _joined("[", pc.binary_join(items, arrow.text(",")), "]")
     elif pa.types.is_floating(kind):
-        values = pc.replace_substring(
-            pc.replace_substring(_written(array), "nan", "NaN"), "inf", "Infinity"
-        )
+        if arrow.where_true(pc.is_inf(array)).any():
+            raise StratifyError(
+                "The table holds an infinity, which JSON cannot. Use format='parquet'."
+            )
+        values = pc.replace_substring(_written(array), "nan", "null")
     elif arrow.is_number(kind) or kind == pa.bool_():
         values = _written(array)
     else:

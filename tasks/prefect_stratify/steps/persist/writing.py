@@ -21,6 +21,8 @@ from .manifest import Part, StoredFile
 from .output import Output
 from .writers import ParquetWriter, TextWriter
 
+Batch = tuple[list[tuple[Segment, Piece]], Ints]
+_BATCH_BYTES = 2 << 20
 _HELD_BYTES = 40 << 20  # by one shard's writers together
 
 
@@ -99,14 +101,16 @@ def write_shard(job: Job) -> dict[int, StoredFile]:
             stack.enter_context(closing(kind(s, job.output, job.first))) for s in sinks.values()
         ]
 
-        def route(item: tuple[Segment, Piece, Ints]) -> list[pa.Table | pa.Array]:
-            segment, piece, parts = item
-            if len(rows := job.output.rows(segment, piece)) != len(parts):
-                raise _miscounted(segment)
-            advance("Writing", piece.weight / job.total)
-            return _by_part(rows, parts, wanted)
+        def route(batch: Batch) -> list[pa.Table | pa.Array]:
+            pieces, parts = batch
+            rows = [job.output.rows(segment, piece) for segment, piece in pieces]
+            if sum(map(len, rows)) != len(parts):
+                raise _miscounted(pieces[0][0])
+            advance("Writing", sum(piece.weight for _, piece in pieces) / job.total)
+            join = pa.concat_tables if kind is ParquetWriter else pa.concat_arrays
+            return _by_part(join(rows) if len(rows) > 1 else rows[0], parts, wanted)
 
-        for routed in stack.enter_context(closing(streamed(route, _pieces(job), job.threads))):
+        for routed in stack.enter_context(closing(streamed(route, _batches(job), job.threads))):
             for writer, rows in zip(writers, routed, strict=True):
                 if len(rows):
                     writer.add(rows)
@@ -117,16 +121,23 @@ def write_shard(job: Job) -> dict[int, StoredFile]:
     return {part: _stored(job.files[part], sink) for part, sink in sinks.items()}
 
 
-def _pieces(job: Job) -> Iterator[tuple[Segment, Piece, Ints]]:
-    """Each piece with its rows' parts. No row may be lost or gained since the first pass."""
-    start = 0
+def _batches(job: Job) -> Iterator[Batch]:
+    """Pieces with their rows' parts; those of small files several at a time."""
+    pieces: list[tuple[Segment, Piece]] = []
+    start = end = expected = 0
+    weight = 0.0
     for segment, counts in zip(job.shard, job.counts, strict=True):
-        end = start + sum(counts)
         for piece in segment.pieces(job.output.read, counts):
-            yield segment, piece, job.parts[start : start + max(0, piece.rows)]
-            start += piece.rows
-        if start != end:
+            pieces.append((segment, piece))
+            end, weight = end + piece.rows, weight + piece.weight
+            if weight >= _BATCH_BYTES or len(counts) > 1 or len(pieces) == 64:
+                yield pieces, job.parts[start:end]
+                pieces, start, weight = [], end, 0
+        # No row may be lost or gained since the first pass.
+        if end != (expected := expected + sum(counts)):
             raise _miscounted(segment)
+    if pieces:
+        yield pieces, job.parts[start:end]
 
 
 def _by_part(

@@ -26,6 +26,10 @@ class History:
     codes: Ints  # each unit's part
     rows: Ints  # each unit's rows in the last version; 0 while it is absent
 
+    def numbers(self, names: list[str]) -> Ints:
+        """For each of this history's parts, its position in `names`."""
+        return np.array([names.index(name) for name in self.parts], np.uint8)
+
     def check_options(self, spec: SplitSpec) -> None:
         for name, now in spec.lasting().items():
             if (then := self.options.get(name, now)) != now:
@@ -36,31 +40,17 @@ class History:
                     f"keep their parts. Set it back, {_RESTART}."
                 )
 
-    def find(self, units: Words) -> tuple[Ints, Mask]:
-        """Where each of some sorted units is or would go, and whether it is there."""
-        places, found = np.empty(len(units), np.int32), np.empty(len(units), bool)
-
-        def look(block: slice) -> None:
-            some = units[block]
-            low, high = np.searchsorted(self.units, some[[0, -1]])
-            at = np.searchsorted(self.units[low : high + 1], some) + low
-            places[block], found[block] = at, self.units.take(at, mode="clip") == some
-
-        over_blocks(look, len(units), 1 << 13)
-        return places, found
-
 
 class Recall:
     """Today's rows, looked up in a history."""
 
     def __init__(self, data: Dataset, spec: SplitSpec, history: History) -> None:
         self.history, self.identity = history, identity_of(data, spec, history)
-        self.places, self.found = history.find(self.identity.units)
+        self.places, self.found = _find(self.identity.units, history.units)
 
     def parts(self, names: list[str]) -> Ints:
         """Each row's part, numbered as in `names`, or UNSET for a new row."""
-        numbers = np.array([names.index(name) for name in self.history.parts], np.uint8)
-        parts = gather(numbers, gather(self.history.codes, self.places))
+        parts = gather(self.history.numbers(names), gather(self.history.codes, self.places))
         parts[~self.found] = UNSET
         return self.identity.to_rows(parts)
 
@@ -108,25 +98,34 @@ def edit_warnings(changes: Changes, spec: SplitSpec) -> list[str]:
 
 
 def extend(history: History | None, data: Dataset, assignment: Assignment) -> History:
-    """The history after a split."""
-    spec, names, parts = assignment.spec, assignment.names, assignment.parts
+    """The history after a split: today's units, and those that are absent today."""
+    spec, names = assignment.spec, assignment.names
     identity = identity_of(data, spec, history)
-    codes, sizes = gather(parts, identity.first_rows), identity.sizes
-    sizes = sizes.astype(code_type(int(sizes.max()) + 1), copy=False)
-    if history is None:
-        return History(
-            spec.lasting(), names, [] if spec.key else data.columns, identity.units, codes, sizes
-        )
-    places, found = history.find(identity.units)
-    new = np.flatnonzero(~found)
-    rows = np.zeros(len(history.units), sizes.dtype)
-    rows[places[found]] = sizes[found]
-    numbers = np.array([history.parts.index(name) for name in names], np.uint8)
-    return History(
-        history.options,
-        history.parts,
-        history.columns,
-        np.insert(history.units, places[new], identity.units[new]),
-        np.insert(history.codes, places[new], numbers[codes[new]]),
-        np.insert(rows, places[new], sizes[new]),
+    units, codes, rows = (
+        identity.units,
+        gather(assignment.parts, identity.first_rows),
+        identity.sizes,
     )
+    rows = rows.astype(code_type(int(rows.max()) + 1), copy=False)
+    if history is None:
+        return History(spec.lasting(), names, [] if spec.key else data.columns, units, codes, rows)
+    places, found = _find(history.units, units)
+    if len(absent := np.flatnonzero(~found)):
+        units = np.insert(units, places[absent], history.units[absent])
+        codes = np.insert(codes, places[absent], history.numbers(names)[history.codes[absent]])
+        rows = np.insert(rows, places[absent], 0)
+    return History(history.options, names, history.columns, units, codes, rows)
+
+
+def _find(sought: Words, among: Words) -> tuple[Ints, Mask]:
+    """Where each of some sorted words is or would go among others, and whether it is there."""
+    places, found = np.empty(len(sought), np.int32), np.empty(len(sought), bool)
+
+    def look(block: slice) -> None:
+        some = sought[block]
+        low, high = np.searchsorted(among, some[[0, -1]])
+        at = np.searchsorted(among[low : high + 1], some) + low
+        places[block], found[block] = at, among.take(at, mode="clip") == some
+
+    over_blocks(look, len(sought), 1 << 14)
+    return places, found

@@ -15,7 +15,14 @@ from ....errors import StratifyError, counted
 from ....storage import Location
 from ..names import check_header, named
 from .base import Opening, Segment
-from .header import SEARCHED_ROWS, Candidate, choose_header, refuse_second_table
+from .header import (
+    SEARCHED_ROWS,
+    Candidate,
+    choose_header,
+    is_total,
+    refuse_second_table,
+    refuse_total,
+)
 from .records import Grammar
 from .text import TextPiece, TextSegment
 
@@ -33,7 +40,7 @@ class DelimitedSegment(TextSegment):
         starts = self.grammar.line_starts(head)
         del head[starts[: SEARCHED_ROWS + (reading.header or 0) + 1][-1] :]
         try:
-            if "\0" in head.decode(errors="ignore")[:100]:
+            if head.count(0) * 10 > len(head):
                 raise self.undecodable(self.place)
             candidates = [
                 _candidate(head, Grammar(newline, ord(mark)))
@@ -59,6 +66,15 @@ class DelimitedSegment(TextSegment):
             "delimiter": chosen.delimiter,
             "header": line,
         }
+
+    def check_end(self, block: TextPiece) -> None:
+        start = block.data.rfind(self.grammar.newline, 0, max(0, len(block.data) - 4096)) + 1
+        tail = _candidate(block.data[start:], self.grammar)
+        rows = [row for row, width in enumerate(tail.widths) if width][-2:]
+        if len(rows) == 2 and is_total(*map(tail.cells, rows)):
+            refuse_total(
+                block.line_at(start + int(self.grammar.row_starts(block.data[start:])[rows[1]]))
+            )
 
     def parse(self, block: TextPiece, data: bytearray | pa.Buffer, wanted: pa.Schema) -> pa.Table:
         columns = self.own(wanted)
@@ -110,8 +126,7 @@ class DelimitedSegment(TextSegment):
         header = "".join((self.dialect.header or "").replace('"', "").split())
         again = starts[where_true(pc.equal(bare, text(header)))]
         if header and len(self.schema) > 1 and len(again) and again[0] < before:
-            place, _, line = block.line_at(int(again[0])).rpartition(", line ")
-            refuse_second_table(place, int(line.rstrip(",")))
+            refuse_second_table(block.line_at(int(again[0])))
 
 
 def _candidate(head: bytearray, grammar: Grammar) -> Candidate:

@@ -1,5 +1,6 @@
-"""Which row of a text file or sheet is the header, and which separator it uses."""
+"""Where the table in a text file or sheet begins and ends, and which separator it uses."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -76,8 +77,22 @@ def _filled(candidate: Candidate, row: int) -> int:
     return sum(bool(cell.strip()) for cell in candidate.cells(row))
 
 
-def refuse_second_table(place: str, line: int) -> NoReturn:
+def is_total(before: list[str], last: list[str]) -> bool:
+    """Whether a table's last row sums it up, and is not about something that is called Total."""
+    if not last or not re.fullmatch(r"(grand )?totals?:?|sum", fold(last[0])):
+        return False
+    emptied = any(
+        above.strip() and not cell.strip() for above, cell in zip(before, last, strict=False)
+    )
+    return emptied or before[0][:1].isdigit()
+
+
+def refuse_total(line: str) -> NoReturn:
+    raise StratifyError(f"{line} is a row of totals, which would be split as data. Remove it.")
+
+
+def refuse_second_table(line: str) -> NoReturn:
     raise StratifyError(
-        f"{place}, line {line}, repeats the header, so a second table begins there. "
+        f"{line} repeats the header, so a second table begins there. "
         "Remove that line, or save each table as a file of its own."
     )

@@ -85,8 +85,10 @@ class JsonSegment(TextSegment):
 
 
 def _read(data: pa.Buffer, schema: pa.Schema | None) -> pa.Table:
-    if _may_hold(_HUGE_INTEGER, data):
-        data = _with_points(data)
+    # Arrow refuses Python's NaN, and an integer past 64 bits unless it ends like a decimal.
+    for value, respelled in (("NaN", "null"), (_HUGE_INTEGER, r"\2.0")):
+        if _may_hold(value, data):
+            data = _respelled(data, value, respelled)
     return pyarrow.json.read_json(
         pa.BufferReader(data),
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
@@ -94,22 +96,20 @@ def _read(data: pa.Buffer, schema: pa.Schema | None) -> pa.Table:
     )
 
 
-def _may_hold(number: str, data: pa.Buffer) -> bool:
+def _may_hold(value: str, data: pa.Buffer) -> bool:
     whole = slices(data, np.array([0, len(data)])).cast(pa.binary())
-    return bool(pc.match_substring_regex(whole, rf"[:,\[]\s*{number}\s*[,}}\]]")[0].as_py())
+    return bool(pc.match_substring_regex(whole, rf"[:,\[]\s*{value}\s*[,}}\]]")[0].as_py())
 
 
-def _with_points(data: pa.Buffer) -> pa.Buffer:
-    """Arrow refuses an integer past 64 bits, but reads it as a decimal if it ends in `.0`."""
+def _respelled(data: pa.Buffer, value: str, respelled: str) -> pa.Buffer:
+    """Replace a value wherever it stands outside quotes."""
     rows = slices(data, Grammar(ord("\n"), None).line_starts(bytearray(data)))
-    outside_text = r'^((?:[^"]|"(?:[^"\\]|\\.)*")*?[:,\[]\s*'
-    while True:
-        pointed = pc.replace_substring_regex(
-            rows, rf"{outside_text}{_HUGE_INTEGER})(\s*[,}}\]])", r"\1.0\2"
-        )
-        if pointed.equals(rows):
-            return pa.py_buffer(bytes_of(rows)[0])
-        rows = pointed
+    pattern = rf'^((?:[^"]|"(?:[^"\\]|\\.)*")*?[:,\[]\s*)({value})(\s*[,}}\]])'
+    while not rows.equals(
+        changed := pc.replace_substring_regex(rows, pattern, rf"\1{respelled}\3")
+    ):
+        rows = changed
+    return pa.py_buffer(bytes_of(rows)[0])
 
 
 def _text_for_times(kind: pa.DataType) -> pa.DataType:

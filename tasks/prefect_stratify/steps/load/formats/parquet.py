@@ -15,6 +15,7 @@ from ..names import check_header
 from .base import PIECE_BYTES, PIECE_ROWS, SHARD_BYTES, Opening, Piece, Segment, TablePiece, parsing
 
 _SMALL_BYTES = 4 << 20  # fetched in one request, not column by column
+_WIDTHS = {"INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8}
 _CODECS = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "lz4"}
 
 
@@ -43,12 +44,14 @@ class ParquetSegment(Segment):
         self.rows = sum(group.num_rows for group in sizes)
         super().__init__(str(file), schema, size * self.rows / max(1, footer.num_rows))
         self.file, self.size, self.groups, self.int96_unit = file, size, groups, unit
+        # Thousands of small files are quicker if each footer is parsed once.
+        self.footer = footer if footer.serialized_size < 1 << 13 else None
         self.row_bytes = sum(group.total_byte_size for group in sizes) / max(1, self.rows)
 
     def pieces(self, wanted: pa.Schema, counts: Sequence[int] = ()) -> Iterator[Piece]:
         # Every batch costs a call for each column, so a wide table gets more bytes to a batch.
         budget = max(PIECE_BYTES, len(wanted) << 17)
-        rows = max(1, min(PIECE_ROWS, int(budget / max(1, self.row_bytes))))
+        rows = max(1, min(PIECE_ROWS, self.rows, int(budget / max(1, self.row_bytes))))
         for at, table in enumerate(self._batches(wanted, rows)):
             weight = self.weight * table.num_rows / self.rows
             yield TablePiece(table, weight, None if at else self._head)
@@ -65,6 +68,7 @@ class ParquetSegment(Segment):
             self.file,
             self.size,
             read_dictionary=[name for name in columns if name in coded],
+            metadata=self.footer,
             coerce_int96_timestamp_unit=self.int96_unit,
             buffer_size=(1 << 18) if self.file.local else 0,
             pre_buffer=not self.file.local,
@@ -111,7 +115,8 @@ def _dictionary_pays(chunk: Any) -> bool:
     rest = chunk.total_compressed_size - dictionary
     squeeze = chunk.total_uncompressed_size / max(1, chunk.total_compressed_size)
     indexed = rest <= 2.5 * chunk.num_values + 256  # no value has fallen back to plain
-    return bool(indexed and dictionary * squeeze < min(1 << 20, 4 * chunk.num_values + 256))
+    width = _WIDTHS.get(chunk.physical_type, 16)
+    return bool(indexed and dictionary * squeeze < min(1 << 20, width * chunk.num_values / 4 + 64))
 
 
 @contextmanager

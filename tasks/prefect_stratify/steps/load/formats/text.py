@@ -84,6 +84,9 @@ class TextSegment(Segment):
     def parse(self, block: "TextPiece", data: bytearray | pa.Buffer, wanted: pa.Schema) -> pa.Table:
         """Parse some whole rows of a block, none of them empty."""
 
+    def check_end(self, block: "TextPiece") -> None:
+        """Refuse a last row that is not data."""
+
     def pieces(self, wanted: pa.Schema, counts: Sequence[int] = ()) -> Iterator["TextPiece"]:
         expected = chain(counts, repeat(-1))
         with self._text() as (stream, stored):
@@ -98,7 +101,7 @@ class TextSegment(Segment):
                 del data[end:]
                 if data:
                     weight, read = stored.tell() - read, stored.tell()
-                    yield TextPiece(self, data, offset, wanted, next(expected), weight)
+                    yield TextPiece(self, data, offset, wanted, next(expected), weight, ended)
                 offset += end
                 if len(rest) > limits.RECORD_BYTES or (ended and rest):
                     raise self._endless(offset, ended)
@@ -168,6 +171,7 @@ class TextPiece(Piece):
     wanted: pa.Schema
     rows: int
     weight: float
+    last: bool
     empty_rows: int = field(default=0, init=False)
 
     def table(self) -> pa.Table:
@@ -176,7 +180,10 @@ class TextPiece(Piece):
         except pa.ArrowInvalid:
             valid = len(self.data.decode(errors="replace").partition("\ufffd")[0].encode())
             raise self.segment.undecodable(self.line_at(valid)) from None
-        return self._parse(self.data, self.wanted)
+        table = self._parse(self.data, self.wanted)
+        if self.last:
+            self.segment.check_end(self)
+        return table
 
     def sample(self, wanted: pa.Schema, share: float) -> pa.Table | None:
         head = self.data[: math.ceil(len(self.data) * share)]

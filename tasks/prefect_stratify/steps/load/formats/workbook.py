@@ -17,7 +17,14 @@ from ....errors import StratifyError, counted, listed
 from ....storage import Location
 from ..names import check_header, named
 from .base import Opening, Segment
-from .header import SEARCHED_ROWS, Candidate, choose_header, refuse_second_table
+from .header import (
+    SEARCHED_ROWS,
+    Candidate,
+    choose_header,
+    is_total,
+    refuse_second_table,
+    refuse_total,
+)
 from .memory import MemorySegment
 
 _TO_TEXT = np.frompyfunc(str, 1, 1)
@@ -47,7 +54,9 @@ def segments(file: Location, size: int, opening: Opening) -> list[Segment]:
     notes = _footnotes(lines, filled)
     lines = lines[: len(lines) - notes]
     if header and len(again := lines[(cells[lines] == cells[header - 1]).all(axis=1)]):
-        refuse_second_table(place, int(again[0]) + 1)
+        refuse_second_table(f"{place}, line {again[0] + 1},")
+    if len(lines) > 1 and is_total(*map(_texts, cells[lines[-2:]])):
+        refuse_total(f"{place}, line {lines[-1] + 1},")
     columns = [_column(cells[lines, at], filled[lines, at]) for at in range(len(names))]
     table = pa.table(columns, names=names)
 
