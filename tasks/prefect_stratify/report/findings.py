@@ -103,6 +103,8 @@ class Findings(Record):
     """In their own order. Where there are many, only the worst."""
     strata_total: int
     misses: int
+    largest_gap: float
+    """In rows, between a stratum's count in a part and its exact share."""
     error: float
     """The mean size of the errors, over all strata and parts."""
     random_error: float

@@ -47,7 +47,9 @@ def facts(report: Findings) -> list[str]:
     """The findings that take one line each."""
     lines = []
     for target in report.targets[:4]:
-        line = f"By {target.column}: {method(target)}"
+        line = (
+            "By " + ("" if target.column == target.kind else f"{target.column}: ") + method(target)
+        )
         if target.ks is not None and target.random_ks is not None:
             line += f", KS distance {distance(target.ks)} (at random {distance(target.random_ks)})"
         lines.append(f"{line}.")
@@ -57,6 +59,8 @@ def facts(report: Findings) -> list[str]:
         f"Shares are off by {percent(report.error)} on average "
         f"(at random {percent(report.random_error)})."
     )
+    if report.largest_gap < 1:
+        lines[-1] += " Every count is within one row."
     if report.crossing_keys == 0:
         lines.append("No key is in two parts.")
     if report.crossing_rows == 0:

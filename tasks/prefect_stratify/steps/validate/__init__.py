@@ -13,7 +13,7 @@ from ..load import Dataset
 from ..split import Assignment, Shares, random_parts
 from .distributions import correlations, describe
 from .gate import Gate, excuse_for
-from .proportions import Proportions, count_table, misses
+from .proportions import Proportions, count_table, largest_gap, misses
 
 __all__ = ["validate_proportions"]
 
@@ -87,6 +87,7 @@ def validate_proportions(
         strata=table.listed(),
         strata_total=len(counts),
         misses=missed,
+        largest_gap=largest_gap(open_counts, shares),
         error=_mean_size(table.errors),
         random_error=_mean_size(table.random_errors),
         absent=absent,

@@ -43,7 +43,8 @@ class Gate:
             return None
         if count := len(_crossing(data.contents(), parts)):
             (self.warnings if self.spec.duplicates == "warn" else self.failures).append(
-                f"{counted(count, 'row has', 'rows have')} an identical twin in another part. "
+                f"{counted(count, 'set', 'sets')} of identical rows "
+                f"{'is' if count == 1 else 'are'} in more than one part. "
                 "Set duplicates='together', or give a `key`."
             )
         return count

@@ -34,6 +34,11 @@ def misses(counts: Ints, shares: Shares, tolerance: float | None) -> Mask:
     return missed
 
 
+def largest_gap(counts: Ints, shares: Shares) -> float:
+    whole, remainder = shares.due(counts.sum(axis=1))
+    return float(np.abs(counts - whole - remainder / shares.total).max(initial=0))
+
+
 @dataclass
 class Proportions:
     strata: Strata
