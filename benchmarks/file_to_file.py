@@ -117,7 +117,13 @@ def scale(folder):
     row("10M rows", small, "", "")
     row("100M rows", large, *at_most(large.seconds / small.seconds, 12))
     row("its memory over 0.5 GB", "", *at_most((large.peak - 5e8) / 1e8, 32, " bytes a row"))
-    (folder / "narrow.parquet").unlink()
+    source = folder / "narrow.parquet"
+    again = process(ours(source, out, (*KEYED, "--where", "id > 0", "--keep", "1")))
+    shutil.rmtree(out)
+    continuous = process([COMMAND, "split", source, out, "--by", "x", *KEYED])
+    for name, run in (("on a history", again), ("by a continuous column", continuous)):
+        row(f"100M rows {name}", run, f"{(run.peak - 5e8) / 1e8:.0f} bytes a row", "")
+    source.unlink()
 
 
 def shapes(folder):

@@ -39,6 +39,7 @@ deployments:
       source: flows/loans.csv
       destination: splits/on-demand
       by: defaulted
+      sizes: train=0.8,test=0.2
 
   - name: on-dask
     description: The same flow, with its reading and writing on a Dask cluster.

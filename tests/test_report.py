@@ -2,8 +2,12 @@
 
 import html
 import logging
+import os
 import re
 import shutil
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +42,30 @@ def test_labels_appear_as_typed_in_the_terminal(odd, tmp_path, out):
             "split", tmp_path / "t.csv", out, "--by", "<i>y", "--direct", "--restart"
         ).stdout
         assert all(label in shown for label in labels) and "train.csv" in shown
+
+
+def test_a_terminal_shows_progress(tmp_path, out):
+    table(200_000).to_csv(tmp_path / "t.csv", index=False)
+    screen, terminal = os.openpty()
+    line = [
+        sys.executable,
+        "-m",
+        "prefect_stratify",
+        "split",
+        tmp_path / "t.csv",
+        out,
+        "--by",
+        "y",
+        "--direct",
+    ]
+    shown = b""
+    with subprocess.Popen(line, stderr=terminal, env={**os.environ, "TERM": "xterm"}):
+        os.close(terminal)
+        with suppress(OSError):  # the terminal closes with the command
+            while data := os.read(screen, 4096):
+                shown += data
+    os.close(screen)
+    assert b"Writing" in shown and b"100%" in shown
 
 
 def test_control_characters_cannot_reach_the_terminal():

@@ -1,6 +1,7 @@
 """From a source to a published version. `split_file` and the flow both run this."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from .errors import StaleHistory, ValidationFailed
 from .options import FILE_FIELDS, Reading, SplitSpec, Writing, refuse_unknown, spelled_out
 from .report import Report
 from .steps.bin import Strata, bin_if_continuous
-from .steps.load import Dataset, load, open_source
+from .steps.load import Dataset, Source, load, open_source
 from .steps.persist import Destination, Head, Manifest, persist, standing
 from .steps.split import Assignment, edit_warnings, stratified_split
 from .steps.validate import validate_proportions
@@ -79,18 +80,26 @@ def split_file(
     spec, writing = SplitSpec.among(options), Writing.among(options)
     opened = open_source(source, spec.by, Reading.among(options), storage_options)
     root = Location(destination, storage_options)
-    head = Destination(root).head(spec.restart)
-    manifest = None
-    # With the gate's options unchanged too, there is no need to read a row.
-    if head.latest and head.holds(opened.content_hash, spec):
-        gate = {name: getattr(spec, name) for name in ("tolerance", "duplicates")}
-        if gate.items() <= head.latest.options.items():
-            manifest = standing(head, writing, spec.restart)
+    steps = Steps(bin_if_continuous, _split, validate_proportions, persist)
     try:
-        steps = Steps(bin_if_continuous, _split, validate_proportions, persist)
-        manifest = manifest or publish(steps, load(opened, spec), root, writing)
+        manifest = _unchanged(opened, root, spec, writing) or publish(
+            steps, load(opened, spec), root, writing
+        )
     except ValidationFailed as error:
         error.report.log()
         raise
     manifest.report.log()
     return manifest
+
+
+def _unchanged(
+    source: Source, root: Location, spec: SplitSpec, writing: Writing
+) -> Manifest | None:
+    """The latest version, if the input and all options are its own. No row need be read for that."""
+    head = Destination(root).head(spec.restart)
+    if head.latest and head.holds(source.content_hash, spec):
+        gate = {"tolerance": spec.tolerance, "duplicates": spec.duplicates}
+        if gate.items() <= head.latest.options.items():
+            with suppress(StaleHistory):
+                return standing(head, writing, spec.restart)
+    return None

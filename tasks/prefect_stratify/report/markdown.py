@@ -12,7 +12,7 @@ def as_markdown(report: Findings, heading: str, page: str | None) -> str:
     parts, strata = wording.parts_table(report, 20), wording.strata_table(report, 25, 5)
     subject = f"{heading}: " if heading else ""
     blocks = [
-        f"## {'✅' if report.passed else '❌'} {wording.verdict(report)}",
+        f"## {'✓' if report.passed else '✗'} {wording.verdict(report)}",
         _text(f"{subject}{counted(report.rows, 'row')} in {len(report.parts)} parts."),
     ]
     if page:
