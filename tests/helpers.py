@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import prefect_stratify as ps
@@ -54,6 +56,14 @@ def published(destination, version=None, column="id", parts=("train", "test")):
     return {
         value: part for part in parts for value in ps.read_split(destination, part, version)[column]
     }
+
+
+def stored(manifest):
+    return pa.concat_tables(pq.read_table(part.path) for part in manifest.parts.values())
+
+
+def unordered(rows):
+    return sorted(map(repr, rows))
 
 
 def moved(before, after):

@@ -95,7 +95,7 @@ def split_file(
 def _unchanged(
     source: Source, root: Location, spec: SplitSpec, writing: Writing
 ) -> Manifest | None:
-    """The latest version, if the input and all options are its own. No row need be read for that."""
+    """The latest version, if the input and all options are its own. This reads no row."""
     head = Destination(root).head(spec.restart)
     if head.latest and head.holds(source.content_hash, spec):
         gate = {"tolerance": spec.tolerance, "duplicates": spec.duplicates}
