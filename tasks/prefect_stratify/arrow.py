@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from .arrays import Ints, Mask, starts_of
 
+_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+
 
 def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
@@ -97,17 +99,57 @@ def whole(column: pa.ChunkedArray) -> pa.Array:
 def plain(array: pa.Array) -> pa.Array:
     """The same values in a layout that every compute function takes."""
     if isinstance(array, pa.ExtensionArray):
-        return plain(array.storage)
+        return _uuid_texts(array.storage) if array.type == pa.uuid() else plain(array.storage)
     if pa.types.is_dictionary(array.type):
         return plain(array.dictionary).take(array.indices)
     if pa.types.is_run_end_encoded(array.type):
         return plain(pc.run_end_decode(array))
-    usual = {
-        pa.string_view(): pa.large_string(),
-        pa.binary_view(): pa.large_binary(),
-        pa.float16(): pa.float32(),
-    }
-    return array.cast(usual[array.type]) if array.type in usual else array
+    if array.type == pa.float16():
+        return array.cast(pa.float32())
+    return (
+        array.cast(_VIEWS[array.type])
+        if "view" in str(array.type) and array.type in _VIEWS
+        else array
+    )
+
+
+def _uuid_texts(array: pa.Array) -> pa.Array:
+    stored = array.buffers()[1].slice(16 * array.offset, 16 * len(array))
+    digits = np.frombuffer(stored.hex().lower(), np.uint8).reshape(-1, 32)
+    spelled = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1)
+    return null_where(
+        slices(spelled.ravel(), 36 * np.arange(len(array) + 1)), to_numpy(array.is_null())
+    )
+
+
+def without_views(field: pa.Field) -> pa.Field:
+    """Arrow cannot pick rows from its view types."""
+    return (
+        field.with_type(_VIEWS.get(field.type, field.type)) if "view" in str(field.type) else field
+    )
+
+
+def widened(field: pa.Field) -> pa.Field:
+    """With room for the values of several dictionaries."""
+    kind = field.type
+    narrow = pa.types.is_dictionary(kind) and kind.index_type.bit_width < 32
+    return (
+        field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+        if narrow
+        else field
+    )
+
+
+def leaves(array: pa.Array) -> list[pa.Array]:
+    """The arrays of plain values inside a nested one."""
+    if pa.types.is_struct(array.type):
+        return [leaf for child in array.flatten() for leaf in leaves(child)]
+    return leaves(array.values) if array.type.num_fields else [array]
+
+
+def largest_size(array: pa.Array) -> float:
+    """How far from zero the furthest number is."""
+    return float(max(abs(value or 0) for value in pc.min_max(array).as_py().values()))
 
 
 def matches(array: pa.Array, pattern: str) -> Mask:

@@ -1,5 +1,6 @@
 """A deciding column as its distinct values and a small code for each row."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,7 +57,7 @@ class Labels:
 
 def compact(array: pa.Array, name: str, *, sparse: bool) -> Chunk:
     """With `sparse`, a piece of 0s and 1s keeps only the positions of its 1s."""
-    if not pa.types.is_dictionary(array.type):
+    if not (pa.types.is_dictionary(array.type) and arrow.is_text(array.type.value_type)):
         array = arrow.plain(array)
     kind, rows = array.type, len(array)
     if arrow.is_list(kind) and not pa.types.is_map(kind) and not kind.value_type.num_fields:
@@ -87,6 +88,8 @@ def _may_be_flags(values: pa.Array) -> bool:
 def _coded(array: pa.Array) -> Chunk:
     kind, rows = array.type, len(array)
     if pa.types.is_decimal(kind):
+        with suppress(pa.ArrowInvalid):
+            return _coded(array.cast(pa.int64()))
         return _coded(array.cast(pa.string()).cast(pa.float64()))
     if kind == pa.null() or not rows:
         return Chunk(arrow.plain(array[:0]), rows, np.zeros(rows, np.uint8))

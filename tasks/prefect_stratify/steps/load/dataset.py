@@ -53,7 +53,8 @@ class Dataset:
         reading = sources[0].reading
         self.kept: Mask | None = None
         for name, sign, operand in spec.where:
-            met = meeting(name, sign, operand, chunks(name), reading)
+            kind = self.source.select(list(_own(self.source, [name]))).types[0]
+            met = meeting(name, sign, operand, chunks(name), kind, reading)
             self.kept = met if self.kept is None else self.kept & met
         self.rows = self.source_rows if self.kept is None else int(self.kept.sum())
         if not self.rows:
@@ -79,7 +80,9 @@ class Dataset:
     def columns(self) -> list[str]:
         """The columns that every source has, in a spelling and order that saving cannot change."""
         first, *others = (source.names for source in self.sources)
-        shared = (n for n in first.content() if all(other.find(n) is not None for other in others))
+        shared = (
+            n for n in self.source.content() if all(other.find(n) is not None for other in others)
+        )
         return sorted(map(first.neutral, shared))
 
     def contents(self, columns: Sequence[str] | None = None) -> Identity:

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 import xxhash
 
+from ... import arrow
 from ...errors import StratifyError
 from ...hashing import fingerprint
 from ...parallel import FanOut, advance, on_threads
@@ -140,7 +141,8 @@ class FileSource(Source):
                 schema = schema.append(pa.field(name, pa.string()))
             return schema
 
-        return unite([(segment.place, with_constants(segment)) for segment in self._segments])
+        schema = unite([(segment.place, with_constants(segment)) for segment in self._segments])
+        return pa.schema(map(arrow.widened, schema), schema.metadata) if self.files[1:] else schema
 
     def _hash(self, files: list[SourceFile]) -> list[str]:
         total = sum(file.size for file in files) or 1
@@ -180,9 +182,9 @@ def _each(work: Callable[[SourceFile], Any], files: list[SourceFile]) -> list[An
 def _packed(items: list[Any], weight: Callable[[Any], float]) -> list[list[Any]]:
     """Consecutive items in runs that are each worth a task."""
     runs: list[list[Any]] = []
-    held = float(SHARD_BYTES)
+    held = 0.0
     for item in items:
-        if held + weight(item) > SHARD_BYTES or len(runs[-1]) >= 1000:
+        if not runs or held + weight(item) > SHARD_BYTES or len(runs[-1]) >= 1000:
             runs.append([])
             held = 0
         runs[-1].append(item)

@@ -2,10 +2,13 @@
 
 import sys
 import threading
+from datetime import datetime
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from ... import arrow
 from ...arrays import Ints
 from ...errors import StratifyError
 from .names import check_header
@@ -17,18 +20,33 @@ def is_frame(value: object) -> bool:
 
 
 def to_arrow(values: Any) -> tuple[pa.ChunkedArray, bool]:
-    """A series, array or list in Arrow, and whether it is unchanged: mixed objects become text."""
-    if hasattr(values, "to_arrow"):
-        values = values.to_arrow()
+    """A sequence in Arrow, and whether it is unchanged: mixed values become text."""
+    given = _storable(values)
     try:
+        values = given.to_arrow() if hasattr(given, "to_arrow") else given
         if not isinstance(values, pa.Array | pa.ChunkedArray):
-            values = pa.array(values, from_pandas=True)
+            values = pa.array(given, from_pandas=True)
+            # Arrow takes the first value's type, and would drop later times of day.
+            if values.type == pa.date32() and any(
+                issubclass(t, datetime) for t in set(map(type, given))
+            ):
+                raise TypeError
     except (pa.ArrowException, OverflowError, TypeError):
         import pandas as pd
 
-        objects = pd.Series(values).astype(object)
+        objects = pd.Series(given.to_list() if hasattr(given, "to_list") else given, dtype=object)
         return to_arrow(objects.map(str, na_action="ignore").to_numpy())[0], False
     return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values]), True
+
+
+def _storable(values: Any) -> Any:
+    """pandas' sparse columns as dense ones, and the intervals of `cut` by their names."""
+    kind = getattr(values, "dtype", None)
+    if hasattr(kind, "fill_value"):
+        return np.asarray(values)
+    if hasattr(getattr(kind, "categories", None), "closed"):
+        return getattr(values, "cat", values).rename_categories(str)
+    return values
 
 
 class Frame:
@@ -46,41 +64,53 @@ class Frame:
         self.names += self._levels
         self._columns: dict[str, pa.ChunkedArray] = {}
         self._lock = threading.Lock()
-        self.mixed: list[str] = []
+        self._changed: list[str] = []
 
     def __len__(self) -> int:
         return len(self.native)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"native": self.native}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        Frame.__init__(self, state["native"])
+    def __reduce__(self) -> tuple[type, tuple[Any]]:
+        return Frame, (self.native,)
 
     def arrow(self, names: list[str]) -> pa.Table:
         if isinstance(self.native, pa.Table):
-            return self.native.select(names).replace_schema_metadata()
+            table = self.native.select(names).replace_schema_metadata()
+            # Each chunk may have a dictionary of its own, and together they need wider indices.
+            if any(
+                pa.types.is_dictionary(each.type) and each.num_chunks > 1 for each in table.columns
+            ):
+                return table.cast(pa.schema(map(arrow.widened, table.schema)))
+            return table
         with self._lock:
             for name in names:
                 if name not in self._columns:
                     self._columns[name], unchanged = to_arrow(self._series(name))
-                    self.mixed += [] if unchanged else [name]
+                    self._changed += [] if unchanged else [name]
         return pa.Table.from_arrays([self._columns[name] for name in names], names=names)
 
     def metadata(self) -> dict[bytes, bytes] | None:
         """What Parquet keeps beside the rows, such as pandas' types and index."""
         self.arrow(self.names)
-        if self.mixed:
+        if self._changed:
             raise StratifyError(
-                f"The column {self.mixed[0]!r} mixes kinds of value, so no file can hold it "
-                "unchanged. Give it one type, as astype(str) does."
+                f"The column {self._changed[0]!r} mixes kinds of value, or has a kind that files "
+                "cannot hold. Give it one plain type, as astype(str) does."
             )
-        if self._pandas:
-            schema = pa.Schema.from_pandas(self.native.head(100), preserve_index=bool(self._levels))
-            return dict(schema.metadata)
-        return self.native.schema.metadata if isinstance(self.native, pa.Table) else None
+        if not self._pandas:
+            return self.native.schema.metadata if isinstance(self.native, pa.Table) else None
+        head = self.native.head(100).copy()
+        for at, (_, column) in enumerate(head.items()):
+            if (stored := _storable(column)) is not column:
+                head.isetitem(at, stored)
+        return dict(pa.Schema.from_pandas(head, preserve_index=bool(self._levels)).metadata)
 
     def take(self, rows: Ints) -> Any:
+        """Some rows, in rising order, as the same kind of table."""
+        if isinstance(self.native, pa.Table):  # a filter, unlike a take, leaves chunks apart
+            chosen, schema = np.zeros(len(self), bool), self.native.schema
+            chosen[rows] = True
+            table = self.native.cast(pa.schema(map(arrow.without_views, schema)))
+            return table.filter(arrow.from_numpy(chosen)).cast(schema)
         import narwhals
 
         return narwhals.from_native(self.native, eager_only=True)[rows].to_native()

@@ -1,6 +1,5 @@
 """Finding columns by name, and uniting the columns of several files."""
 
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,6 +9,7 @@ import pyarrow as pa
 
 from ... import limits
 from ...errors import StratifyError, listed, quoted
+from .pandas_notes import forgetting
 
 
 def fold(name: str) -> str:
@@ -47,10 +47,6 @@ class Names:
     def neutral(self, name: str) -> str:
         """A spelling that stays the same when a file is saved with other capitals."""
         return fold(name) if len(self._alike[fold(name)]) == 1 else name
-
-    def content(self) -> list[str]:
-        """The columns that hold data, which pandas' stored row numbers do not."""
-        return [name for name in self.all if not re.fullmatch(r"__index_level_\d+__", name)]
 
 
 def check_header(names: Sequence[str], place: str) -> None:
@@ -103,7 +99,9 @@ def unite(schemas: Sequence[tuple[str, pa.Schema]]) -> pa.Schema:
                     f"but {field.type} in {place}. Save both with one type."
                 )
         previous = schema
-    return pa.schema(fields.values(), schemas[0][1].metadata)
+    first = schemas[0][1]
+    widened = {field.name for field in first if fields[field.name].type != field.type}
+    return forgetting(pa.schema(fields.values(), first.metadata), widened)
 
 
 def _merge(first: pa.Field, second: pa.Field) -> pa.Field | None:

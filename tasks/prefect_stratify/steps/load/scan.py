@@ -59,7 +59,7 @@ def scan(source: Source, request: Request) -> list[list[Found]]:
     """What each piece of each segment holds."""
     names = list(dict.fromkeys([*request.columns, *request.key, *request.content]))
     wanted = source.select(names or source.names.all[:1])
-    sampled = source.select(source.names.content() if request.sample else [])
+    sampled = source.select(source.content() if request.sample else [])
     segments = source.segments
     # In CSV every column is text, numbers included.
     untyped = any(segment.format == "csv" for segment in segments)

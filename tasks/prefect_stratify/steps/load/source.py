@@ -60,6 +60,14 @@ class Source(ABC):
         held = any(isinstance(segment, MemorySegment) for segment in self.segments)
         return on_threads if held else self.fan_out
 
+    def content(self) -> list[str]:
+        """The columns that hold data, which pandas' stored row numbers do not."""
+        indexes = self.select(
+            [name for name in self.names.all if name.startswith("__index_level_")]
+        )
+        numbers = {field.name for field in indexes if pa.types.is_integer(field.type)}
+        return [name for name in self.names.all if name not in numbers]
+
     def described(self) -> list[dict[str, Any]]:
         """Each file's path, size, hash and how it was read."""
         return []

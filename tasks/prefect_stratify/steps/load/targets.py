@@ -85,7 +85,10 @@ def alike(name: str, chunks: list[Chunk], reading: Reading) -> list[Chunk]:
     kinds = {chunk.values.type for chunk in chunks}
     if len(kinds) == 1:
         return chunks
-    arrays = [chunk.values for chunk in chunks]
+    # By its digits, a 32-bit 0.1 is the 0.1 that a text file holds.
+    arrays = [
+        c.values.cast(pa.string()) if c.values.type == pa.float32() else c.values for c in chunks
+    ]
     if any(arrow.is_number(kind) or arrow.is_moment(kind) for kind in kinds):
         arrays = [
             _spelled(name, _trimmed(a), reading, ordered=True, strict=False)
@@ -93,6 +96,7 @@ def alike(name: str, chunks: list[Chunk], reading: Reading) -> list[Chunk]:
             else a
             for a in arrays
         ]
+        arrays = [array.cast(pa.int8()) if array.type == pa.bool_() else array for array in arrays]
     elif pa.bool_() in kinds:
         arrays = [pc.utf8_lower(array) if arrow.is_text(array.type) else array for array in arrays]
     kinds = {array.type for array in arrays if len(array) > array.null_count}

@@ -2,6 +2,7 @@
 
 import operator
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,25 @@ from ... import arrow
 from ...arrays import Mask, gather
 from ...errors import StratifyError, quoted
 from ...options import Reading
-from ...parsing import moment
 from .column import Chunk, join
 from .targets import alike, interpret
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def meeting(name: str, sign: str, operand: Any, chunks: list[Chunk], reading: Reading) -> Mask:
+def meeting(
+    name: str, sign: str, operand: Any, chunks: list[Chunk], kind: pa.DataType, reading: Reading
+) -> Mask:
     """A missing value meets no condition but `== null`."""
     if any(chunk.lengths is not None for chunk in chunks):
         raise StratifyError(
             f"`where` cannot compare {quoted(name)}, a column of lists. Use another."
         )
     ordering = sign in _ORDERINGS
+    if ordering and getattr(kind, "ordered", False):
+        raise StratifyError(
+            f"`where` does not rank the categories of {quoted(name)}. List them with 'in'."
+        )
     column = join(alike(name, chunks, reading))
     column = interpret(name, column, reading, ordered=ordering, strict=ordering)
     operands = operand if isinstance(operand, list) else [operand]
@@ -42,16 +48,29 @@ def meeting(name: str, sign: str, operand: Any, chunks: list[Chunk], reading: Re
 def _comparable(values: pa.Array) -> Any:
     if arrow.is_moment(values.type):
         return arrow.to_numpy(values.cast(pa.timestamp("us"), safe=False))
+    if pa.types.is_duration(values.type):
+        return arrow.to_numpy(values.cast(pa.duration("us"), safe=False))
     if arrow.is_number(values.type) or values.type == pa.bool_():
         return arrow.to_numpy(values)
     return np.array(values.cast(pa.large_string()).to_pylist(), dtype=np.dtypes.StringDType())
 
 
 def _operand(name: str, given: Any, kind: pa.DataType, ordering: bool) -> Any:
+    import pandas as pd  # only runs with a condition pay for it
+
     text = str(given).strip()
     with suppress(ValueError, KeyError):
         if arrow.is_moment(kind):
-            return round(moment(text).timestamp() * 1e6)
+            # A time without a zone is the column's local time.
+            time = pd.Timestamp(datetime.fromisoformat(text))
+            return round(
+                (
+                    time if time.tz else time.tz_localize(getattr(kind, "tz", None) or "UTC")
+                ).timestamp()
+                * 1e6
+            )
+        if pa.types.is_duration(kind):
+            return pd.Timedelta(text).value // 1000
         if kind == pa.bool_():
             return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
         if pa.types.is_integer(kind) and text.lstrip("+-").isdecimal():

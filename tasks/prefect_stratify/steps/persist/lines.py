@@ -16,11 +16,18 @@ from ..load.words import list_lengths
 
 def refuse_unwritable(schema: pa.Schema, format: str) -> None:
     def writable(kind: pa.DataType) -> bool:
-        kind = getattr(kind, "storage_type", kind)
+        if isinstance(kind, pa.BaseExtensionType):  # a period's storage is a bare ordinal
+            return kind == pa.uuid() or (
+                "pandas" not in kind.extension_name and writable(kind.storage_type)
+            )
         if pa.types.is_dictionary(kind):
             return writable(kind.value_type)
         inner = all(writable(kind.field(at).type) for at in range(kind.num_fields))
-        return not arrow.is_bytes(kind) and inner and not (kind.num_fields and format == "csv")
+        return (
+            not arrow.is_bytes(kind)
+            and inner
+            and not (pa.types.is_nested(kind) and format == "csv")
+        )
 
     for field in schema:
         if not writable(field.type):

@@ -34,7 +34,7 @@ class Output:
     @classmethod
     def of(cls, source: Source, format: Format | None) -> "Output":
         schema, segments = source.schema(), source.segments
-        read = pa.schema(map(_takeable, source.select(schema.names)))
+        read = pa.schema(map(arrow.without_views, source.select(schema.names)))
         output = cls(format or format_of(source), read, schema, storing=source.storing)
         if output.format != "csv" and format_of(source) == "csv":
             hive = {name for segment in segments for name in segment.constants}
@@ -95,14 +95,6 @@ class Output:
             header = csv_lines([arrow.texts([name]) for name in self.schema.names], dialect)
             dialect = replace(dialect, header=header[0].as_py())
         return dialect
-
-
-def _takeable(field: pa.Field) -> pa.Field:
-    """Arrow cannot pick rows from its view types."""
-    usual = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    return (
-        field.with_type(usual.get(field.type, field.type)) if "view" in str(field.type) else field
-    )
 
 
 def kinds_of_shard(job: tuple[list[Segment], pa.Schema]) -> Kinds:

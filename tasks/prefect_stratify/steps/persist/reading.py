@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
-from ... import limits
+from ... import arrow, limits
 from ...errors import StratifyError, listed
 from ...hashing import checksum
 from ...options import Reading
@@ -49,18 +48,23 @@ def read_split(
             table = _json_table(store, manifest, part)
         else:
             table = _csv_table(store, manifest, part, contents[0])
+    return _to_pandas(table)
+
+
+def _to_pandas(table: pa.Table) -> Any:
     # pandas would round long integers to floats, to make room for NaN.
-    long = any(
-        pa.types.is_integer(each.type)
-        and each.null_count
-        and max(map(abs, _extremes(each))) > 2**53
-        for each in table.columns
+    leaves = (
+        leaf
+        for column in table.columns
+        if "int64" in str(column.type)
+        for leaf in arrow.leaves(arrow.whole(column))
     )
-    return table.to_pandas(integer_object_nulls=long)
-
-
-def _extremes(column: pa.ChunkedArray) -> list[int]:
-    return [value or 0 for value in pc.min_max(column).as_py().values()]
+    integers = [leaf for leaf in leaves if pa.types.is_integer(leaf.type)]
+    long = any(leaf.null_count and arrow.largest_size(leaf) >= 2**53 for leaf in integers)
+    try:
+        return table.to_pandas(integer_object_nulls=long)
+    except TypeError:  # pandas cannot read its own note of a nested Arrow type
+        return table.to_pandas(integer_object_nulls=long, ignore_metadata=True)
 
 
 def _verified(store: Destination, manifest: Manifest, file: StoredFile) -> pa.Buffer:

@@ -1,6 +1,5 @@
 """Types for columns of text, chosen so that no digit is lost."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 import pyarrow as pa
@@ -9,34 +8,33 @@ import pyarrow.compute as pc
 from ... import arrow
 from ..load.spelling import spells_missing
 
-Kinds = dict[str, set[str]]
-_INTEGER = r"0|-?[1-9]\d*"
-# An exponent needs a sign or a point: `12e4` is more likely a code than a number.
-_DECIMAL = r"-?((0|[1-9]\d*)?\.\d+([eE][-+]?\d\d?)?|[1-9][eE][-+]\d\d?|inf|0|[1-9]\d{0,14})"
+Kinds = dict[str, list[str]]
+_TYPES = {
+    "int64": r"0|-?[1-9]\d*",
+    # An exponent needs a sign or a point: `12e4` is more likely a code than a number.
+    "float64": r"-?((0|[1-9]\d*)?\.\d+([eE][-+]?\d\d?)?|[1-9][eE][-+]\d\d?|inf|0|[1-9]\d{0,14})",
+    "bool": "true|false|True|False|TRUE|FALSE",
+}
 
 
-def kinds_in(tables: Iterable[pa.Table | pa.RecordBatch]) -> Kinds:
-    """The types that each column's cells rule out."""
-    ruled_out: Kinds = defaultdict(set)
-    for table in map(pa.table, tables):
+def kinds_in(tables: Iterable[pa.Table]) -> Kinds:
+    """The types that can hold each column's cells. A column with no filled cell is left out."""
+    kinds: Kinds = {}
+    for table in tables:
         for name in table.column_names:
-            if len(ruled_out[name] & {"integer", "float"}) < 2:
-                ruled_out[name] |= _ruled_out(arrow.whole(table[name]))
-    return dict(ruled_out)
+            if kinds.get(name, True) and len(
+                cells := _blanked(arrow.whole(table[name])).drop_null()
+            ):
+                kinds[name] = [kind for kind in kinds.get(name, _TYPES) if _holds(kind, cells)]
+    return kinds
 
 
-def _ruled_out(cells: pa.Array) -> set[str]:
-    if not arrow.is_text(cells.type):
-        return {"integer", "float"}
-    cells = _blanked(cells).drop_null()
-    if not len(cells):
-        return set()
-    out = {"empty"}
-    if not arrow.matches(cells, _INTEGER).all() or not _fits(cells):
-        out.add("integer")
-    if not arrow.matches(cells, _DECIMAL).all() or not _survives(cells):
-        out.add("float")
-    return out
+def _holds(kind: str, cells: pa.Array) -> bool:
+    if not (
+        arrow.matches(cells[:8], _TYPES[kind]).all() and arrow.matches(cells, _TYPES[kind]).all()
+    ):
+        return False
+    return _fits(cells) if kind == "int64" else kind == "bool" or _survives(cells)
 
 
 def _fits(cells: pa.Array) -> bool:
@@ -61,16 +59,12 @@ def _survives(cells: pa.Array) -> bool:
 
 
 def types_of(found: Iterable[Kinds]) -> dict[str, pa.DataType]:
-    """The columns that are numbers in every table."""
-    ruled_out: Kinds = defaultdict(set)
+    """The columns that have one type in every table."""
+    common: Kinds = {}
     for kinds in found:
-        for name, out in kinds.items():
-            ruled_out[name] |= out
-    return {
-        name: pa.float64() if "integer" in out else pa.int64()
-        for name, out in ruled_out.items()
-        if "empty" in out and not {"integer", "float"} <= out
-    }
+        for name, own in kinds.items():
+            common[name] = [kind for kind in common.get(name, own) if kind in own]
+    return {name: pa.type_for_alias(own[0]) for name, own in common.items() if own}
 
 
 def retyped(table: pa.Table, types: dict[str, pa.DataType]) -> pa.Table:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ... import arrow
+from ...errors import StratifyError
 from ...storage import Sink
 from .output import Output
 
@@ -41,7 +42,10 @@ class ParquetWriter:
         self.held = 0
         schema = output.schema if output.types else output.read
         # Text is written straight from its dictionary, under the schema that it came with.
-        self._writer = pq.ParquetWriter(sink, schema, store_schema=False, **_settings(output))
+        try:
+            self._writer = pq.ParquetWriter(sink, schema, store_schema=False, **_settings(output))
+        except pa.ArrowNotImplementedError as error:
+            raise StratifyError(f"{error} Drop that column, or use format='jsonl'.") from None
         stored = base64.b64encode(output.schema.serialize())
         self._writer.add_key_value_metadata(
             {**(output.schema.metadata or {}), b"ARROW:schema": stored}

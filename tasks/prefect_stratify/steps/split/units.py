@@ -178,7 +178,7 @@ def _pool_thin_strata(units: Units, shares: Shares) -> None:
     """
     squares = np.bincount(units.counts, units.amounts.astype(float) ** 2, len(units.totals))
     groups = units.totals.astype(float) ** 2 / np.maximum(squares, 1)
-    thin = units.scored & (groups * shares.weights.min() < shares.total)
+    thin = units.scored & (squares > 0) & (groups * shares.weights.min() < shares.total)
     if (many := int(thin.sum())) < 3:
         return
     amounts = np.add.reduceat(units.amounts * thin[units.counts], units.starts[:-1])

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ....arrow import bytes_of, slices
+from ....arrow import bytes_of, largest_size, leaves, slices
 from ....errors import StratifyError
 from ....parallel import THREADS, streamed
 from ....storage import Location
@@ -125,12 +125,8 @@ def _retyped(field: pa.Field, change: Callable[[pa.DataType], pa.DataType]) -> p
 
 
 def _has_long(array: pa.Array) -> bool:
-    if pa.types.is_struct(array.type):
-        return any(map(_has_long, array.flatten()))
-    if pa.types.is_list(array.type):
-        return _has_long(array.flatten())
-    numeric = array.type in (pa.float64(), pa.int64())
-    return numeric and (pc.max(pc.abs(array)).as_py() or 0) >= 2**53
+    numbers = (leaf for leaf in leaves(array) if leaf.type in (pa.float64(), pa.int64()))
+    return any(largest_size(leaf) >= 2**53 for leaf in numbers)
 
 
 def segments(file: Location, size: int, opening: Opening) -> list[Segment]:

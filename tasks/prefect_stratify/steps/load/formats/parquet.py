@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from .... import arrow
 from ....storage import Location
 from ..names import check_header
+from ..pandas_notes import counted_index
 from .base import PIECE_BYTES, PIECE_ROWS, SHARD_BYTES, Opening, Piece, Segment, TablePiece, parsing
 
 _SMALL_BYTES = 4 << 20  # fetched in one request, not column by column
@@ -42,6 +44,8 @@ class ParquetSegment(Segment):
     ) -> None:
         sizes = [footer.row_group(group) for group in groups]
         self.rows = sum(group.num_rows for group in sizes)
+        schema, index = counted_index(schema, footer.num_rows)
+        self.index = index and index[sum(footer.row_group(g).num_rows for g in range(groups[0])) :]
         super().__init__(str(file), schema, size * self.rows / max(1, footer.num_rows))
         self.file, self.size, self.groups, self.int96_unit = file, size, groups, unit
         # Thousands of small files are quicker if each footer is parsed once.
@@ -62,7 +66,11 @@ class ParquetSegment(Segment):
     def _batches(self, wanted: pa.Schema, rows: int) -> Iterator[pa.Table]:
         if not self.rows:
             return
-        columns = self.own(wanted)
+        columns, index = self.own(wanted), self.index
+        if index and self.schema.names[-1] in columns:
+            columns = [
+                name for name in columns if name != self.schema.names[-1]
+            ] or self.schema.names[:1]
         coded = {each.name for each in wanted if pa.types.is_dictionary(each.type)}
         with _opened(
             self.file,
@@ -76,7 +84,12 @@ class ParquetSegment(Segment):
             # Arrow cannot join two row groups' dictionaries into one batch of a nested column.
             for groups in [[g] for g in self.groups] if _nested(wanted) else [self.groups]:
                 for batch in reader.iter_batches(rows, groups, columns, use_threads=False):
-                    yield self.conform(pa.Table.from_batches([batch]), wanted)
+                    table = pa.Table.from_batches([batch])
+                    if index:
+                        own, index = index[: len(table)], index[len(table) :]
+                        values = arrow.from_numpy(np.arange(own.start, own.stop, own.step))
+                        table = table.append_column(self.schema.names[-1], values)
+                    yield self.conform(table, wanted)
 
     def storing(self) -> Storing:
         with _opened(self.file, self.size) as reader:
@@ -153,14 +166,12 @@ def _int96_unit(file: Location, size: int, footer: Any) -> str:
         return "ns"
     with _opened(file, size, coerce_int96_timestamp_unit="ms") as reader:
         for batch in reader.iter_batches(PIECE_ROWS, columns=paths):
-            if any((_furthest(column) or 0) > 2**63 // 10**6 for column in batch.columns):
+            times = (
+                leaf
+                for column in batch.columns
+                for leaf in arrow.leaves(column)
+                if arrow.is_moment(leaf.type)
+            )
+            if any(arrow.largest_size(leaf.cast(pa.int64())) > 2**63 // 10**6 for leaf in times):
                 return "us"
     return "ns"
-
-
-def _furthest(array: pa.Array) -> Any:
-    if pa.types.is_struct(array.type):
-        return max(_furthest(child) or 0 for child in array.flatten())
-    if array.type.num_fields:
-        return _furthest(array.values)
-    return pc.max(pc.abs(array.cast(pa.int64()))).as_py() if "timestamp" in str(array.type) else 0
