@@ -78,8 +78,9 @@ def history(folder):
     tables.save(pa.concat_tables([pq.read_table(source), more]), grown)
 
     def prepare(name):
-        if name != "first":
-            process(ours(source, out, (*KEYED, "--keep", "1")))
+        # Each timed run follows one whose output stays, so all find the page cache alike.
+        shutil.rmtree(folder / "other", ignore_errors=True)
+        process(ours(source, folder / "other" if name == "first" else out))
 
     commands = {
         "first": ours(source, out),

@@ -109,8 +109,10 @@ def extend(history: History | None, data: Dataset, assignment: Assignment) -> Hi
     rows = rows.astype(code_type(int(rows.max()) + 1), copy=False)
     if history is None:
         return History(spec.lasting(), names, [] if spec.key else data.columns, units, codes, rows)
-    places, found = _find(history.units, units)
-    if len(absent := np.flatnonzero(~found)):
+    all_present = assignment.changes and not assignment.changes.gone and history.rows.all()
+    if not all_present:
+        places, found = _find(history.units, units)
+        absent = np.flatnonzero(~found)
         units = np.insert(units, places[absent], history.units[absent])
         codes = np.insert(codes, places[absent], history.numbers(names)[history.codes[absent]])
         rows = np.insert(rows, places[absent], 0)
