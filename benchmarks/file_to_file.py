@@ -46,7 +46,7 @@ def peers(folder):
         runs |= race(
             quick | {"keyless": ours(source, out, ["--direct"]), "keyed": ours(source, out)},
             out,
-            rounds=7,
+            rounds=9,
         )
         keyed, polars = runs["keyed"], runs["polars"]
         heading(f"{kind}, {size_of(source) / 1e6:.0f} MB", "", "measured", "ratio", "target")
@@ -119,7 +119,9 @@ def scale(folder):
     row("100M rows", large, *at_most(large.seconds / small.seconds, 12))
     row("its memory over 0.5 GB", "", *at_most((large.peak - 5e8) / 1e8, 32, " bytes a row"))
     source = folder / "narrow.parquet"
-    again = process(ours(source, out, (*KEYED, "--where", "id > 0", "--keep", "1")))
+    # One more file, though empty, makes a second version.
+    pq.write_table(pq.read_schema(source).empty_table(), folder / "narrow-empty.parquet")
+    again = process(ours(folder / "narrow*.parquet", out, (*KEYED, "--keep", "1")))
     shutil.rmtree(out)
     continuous = process([COMMAND, "split", source, out, "--by", "x", *KEYED])
     for name, run in (("on a history", again), ("by a continuous column", continuous)):

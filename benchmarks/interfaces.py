@@ -67,9 +67,9 @@ def prefect(folder):
         for name, source in (("1,000 rows", small), ("10M rows", large)):
             runs = race({"direct": ours(source, out), "flow": ours(source, out, KEYED[:2])}, out)
             pairs = {"command": [run.seconds for run in runs.values()]}
-            pairs["call from Python"] = timed(
-                *(_caller(call, source, out) for call in (ps.split_file, split_dataset))
-            )
+            # Any flow that starts just after another can wait 2 s for the server's SQLite lock.
+            calls = (_caller(call, source, out) for call in (ps.split_file, split_dataset))
+            pairs["call from Python"] = timed(*calls, pause=1.5)
             for way, (direct, flow) in pairs.items():
                 row(
                     f"{name}, {way}",

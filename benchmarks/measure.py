@@ -56,11 +56,12 @@ def race(commands, out, rounds=ROUNDS, prepare=None, env=None):
     }
 
 
-def timed(*functions, rounds=ROUNDS):
+def timed(*functions, rounds=ROUNDS, pause=0):
     """Call functions in turn in this process. Gives each one's median seconds."""
     seconds = [[] for _ in functions]
     for _ in range(rounds):
         for own, function in zip(seconds, functions, strict=True):
+            time.sleep(pause)
             start = time.perf_counter()
             function()
             own.append(time.perf_counter() - start)

@@ -111,7 +111,7 @@ def run(folder):
             path.stem,
             f"{ours:.5f}",
             f"{least:.5f}",
-            f"{ours / least - 1:.1%}",
+            f"{abs(ours / least - 1):.1%}",
             f"{error(flags, tests):.5f}",
             f"{gap} against {np.ptp([len(test) for test in tests])}",
             f"{np.median([own for _, own in runs]):.2f} s against {seconds:.2f} s",

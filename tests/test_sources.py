@@ -78,6 +78,16 @@ def test_hive_values_are_text_and_enter_the_hash(tmp_path, out, suffix):
     assert ps.split_file(tmp_path / "in", out, by="store", key="id").version == 2
 
 
+def test_many_small_files(tmp_path, out):
+    for at in range(70):
+        table(10, 10 * at).astype({"id": "Int64"}).to_parquet(tmp_path / f"{at:02}.parquet")
+    ps.split_file(tmp_path / "*.parquet", out, by="y")
+    assert list(ps.read_split(out, "test").id) == list(ps.split(table(700), by="y").indices("test"))
+    table(10).astype({"id": "Int64"}).replace({"id": {3: None}}).to_parquet(tmp_path / "66.parquet")
+    with pytest.raises(ps.StratifyError, match=r"row 4 of .*66\.parquet"):
+        ps.split_file(tmp_path / "*.parquet", out, by="y", key="id", restart=True)
+
+
 def test_a_linked_folder_is_read(tmp_path, out):
     for at, name in enumerate(["in", "elsewhere"]):
         (tmp_path / name).mkdir()

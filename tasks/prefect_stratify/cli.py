@@ -252,6 +252,7 @@ def _progress() -> Iterator[None]:
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports make many objects and next to no garbage
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and take ours' time
     if "--json" not in sys.argv:  # the summary has the warnings
         logging.getLogger("prefect_stratify").addHandler(logging.NullHandler())
     try:

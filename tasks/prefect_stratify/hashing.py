@@ -1,6 +1,7 @@
 """The specified hashes behind every draw. Changing one changes every user's split."""
 
 import json
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ def mix(words: Words) -> Words:
     return words
 
 
+@lru_cache(maxsize=4096)
 def salt(*terms: object) -> np.uint64:
     """XXH3-64 of the terms, written out and joined by slashes."""
     return np.uint64(xxhash.xxh3_64_intdigest("/".join(map(str, terms)).encode()))

@@ -184,11 +184,12 @@ class Dataset:
     def _row_name(self, row: int) -> str:
         places: dict[str, int] = {}
         for source, counts in zip(self.sources, self.counts, strict=True):
-            for segment, rows in zip(source.segments, map(sum, counts), strict=True):
-                before = places.get(segment.place, 0)
+            pairs = zip(source.segments, map(sum, counts), strict=True)
+            for place, rows in (file for segment, own in pairs for file in segment.files(own)):
+                before = places.get(place, 0)
                 if row < rows:
-                    return f"row {before + row + 1:,} of {segment.place} (counting from 1)"
-                places[segment.place], row = before + rows, row - rows
+                    return f"row {before + row + 1:,} of {place} (counting from 1)"
+                places[place], row = before + rows, row - rows
             places.clear()
         raise IndexError(row)
 

@@ -46,6 +46,10 @@ class FileSource(Source):
     @cached_property
     def shards(self) -> list[Shard]:
         segments, names = self._segments, self.names
+        if self.storing:
+            from .formats.parquet import bundled
+
+            segments = bundled(segments)
         for segment in segments:
             if segment.constants or segment.schema.names != names.all:
                 segment.join(names)

@@ -113,8 +113,12 @@ def _texts(array: pa.Array, loose: bool) -> Words:
     data, starts = arrow.bytes_of(array)
     if not len(data):
         return np.zeros(len(array), np.uint64)
+    lengths = starts[1:] - starts[:-1]
+    if not array.null_count and lengths.max() <= _LONGEST_NUMBER:
+        numbers = _all_numbers(array)
+        if numbers is not None and numbers.all():
+            return numbers
     starts = starts.astype(np.intp)
-    lengths = np.diff(starts)
     first, last = data.take(starts[:-1], mode="clip"), data.take(starts[1:] - 1, mode="clip")
     filled = lengths > 0
     if array.null_count:
@@ -134,9 +138,7 @@ def _texts(array: pa.Array, loose: bool) -> Words:
         for rows, moments in iso_moments(arrow.pick(array, dated)) if dated.any() else ():
             cells[np.flatnonzero(dated)[rows]] = _moments(moments)
         numeric &= cells == 0
-    if numeric.all():
-        cells = _numbers(array)
-    elif numeric.any():
+    if numeric.any():
         cells[numeric] = _numbers(arrow.pick(array, numeric))
     if (other := filled & (cells == 0)).all():
         cells = _spelled(_bytes(data, starts), lengths, loose)
@@ -152,6 +154,15 @@ def _between(octets: Ints, low: str, high: str) -> Mask:
 
 def _numbers(array: pa.Array) -> Words:
     """The words of texts that are numbers, and 0 for codes such as `007`, `+49` and `12e4`."""
+    if (cells := _all_numbers(array)) is None:
+        cells = np.zeros(len(array), np.uint64)
+        if (fits := arrow.matches(array, NUMBER)).any() and not fits.all():
+            cells[fits] = _numbers(arrow.pick(array, fits))
+    return cells
+
+
+def _all_numbers(array: pa.Array) -> Words | None:
+    """The same, if Arrow can parse every text."""
     if (integers := _cast(array, pa.int64())) is not None:
         data, starts = arrow.bytes_of(array)
         leading = starts[:-1] + (data.take(starts[:-1]) == ord("-"))
@@ -160,10 +171,7 @@ def _numbers(array: pa.Array) -> Words:
         cells[((first == ord("0")) & (starts[1:] - leading > 1)) | (first == ord("+"))] = 0
         return cells
     if (numbers := _cast(array, pa.float64())) is None:
-        cells = np.zeros(len(array), np.uint64)
-        if (fits := arrow.matches(array, NUMBER)).any() and not fits.all():
-            cells[fits] = _numbers(arrow.pick(array, fits))
-        return cells
+        return None
     cells = _floats(numbers)
     if len(rows := np.flatnonzero(numbers == np.floor(numbers))):
         whole = arrow.pick(array, rows)
@@ -233,9 +241,11 @@ def _bytes(data: Any, starts: Ints) -> Words:
     total = np.zeros(len(lengths), np.uint64)
     first, shortest = starts[:-1].astype(np.intp), int(lengths.min(initial=1 << 62))
     for at, factor in enumerate(_factors(longest)):
-        cells = eights[8 * at :][first]
+        # Texts of one length, such as UUIDs, are a fixed stride apart.
+        even = len(data) == shortest * len(first)
+        cells = eights[8 * at :: shortest][: len(first)].copy() if even else eights[8 * at :][first]
         if shortest < 8 * at + 8:
-            cells &= _TAIL_MASKS.take(lengths - 8 * at, mode="clip")
+            cells &= _TAIL_MASKS.take((shortest if even else lengths) - 8 * at, mode="clip")
         cells *= factor
         total += mix(cells)
     return _finish(total, lengths, "bytes")

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyarrow import csv
 
 from ... import arrow, limits
@@ -41,6 +40,8 @@ def read_split(
             lambda file: _verified(store, manifest, file), manifest.parts[part].files
         )
         if manifest.format == "parquet":
+            from pyarrow import parquet as pq
+
             table = pa.concat_tables(
                 pq.ParquetFile(pa.BufferReader(data)).read() for data in contents
             )

@@ -4,7 +4,6 @@ import base64
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ... import arrow
 from ...errors import StratifyError
@@ -38,6 +37,8 @@ class ParquetWriter:
     """Gathers rows until it is flushed, so that row groups are of a useful size."""
 
     def __init__(self, sink: Sink, output: Output, first: bool) -> None:
+        from pyarrow import parquet as pq  # slow to import, and a CSV run does without it
+
         self._tables: list[pa.Table] = []
         self.held = 0
         schema = output.schema if output.types else output.read

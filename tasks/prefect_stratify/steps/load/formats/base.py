@@ -78,6 +78,10 @@ class Segment(ABC):
     def pieces(self, wanted: pa.Schema, counts: Sequence[int] = ()) -> Iterator[Piece]:
         """The wanted columns. `counts` are the pieces' rows, if an earlier pass found them."""
 
+    def files(self, rows: int) -> list[tuple[str, int]]:
+        """Where this segment's rows come from, and how many from each place."""
+        return [(self.place, rows)]
+
     def join(self, united: Names) -> None:
         """Learn what the source as a whole calls this file's columns."""
         names = renaming([*self.schema.names, *self.constants], united)

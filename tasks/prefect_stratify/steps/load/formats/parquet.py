@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..pandas_notes import counted_index
 from .base import PIECE_BYTES, PIECE_ROWS, SHARD_BYTES, Opening, Piece, Segment, TablePiece, parsing
 
 _SMALL_BYTES = 4 << 20  # fetched in one request, not column by column
+_BUNDLED_FILES, _BUNDLED_BYTES = 64, 1 << 18
 _WIDTHS = {"INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8}
 _CODECS = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "lz4"}
 
@@ -51,6 +53,9 @@ class ParquetSegment(Segment):
         # Thousands of small files are quicker if each footer is parsed once.
         self.footer = footer if footer.serialized_size < 1 << 13 else None
         self.row_bytes = sum(group.total_byte_size for group in sizes) / max(1, self.rows)
+        whole_and_plain = 0 < self.rows == footer.num_rows and not (self.index or _nested(schema))
+        largest = max(size, self.rows * max(8, self.row_bytes))
+        self.is_small = file.local and whole_and_plain and largest < _BUNDLED_BYTES
 
     def pieces(self, wanted: pa.Schema, counts: Sequence[int] = ()) -> Iterator[Piece]:
         # Every batch costs a call for each column, so a wide table gets more bytes to a batch.
@@ -60,8 +65,27 @@ class ParquetSegment(Segment):
             weight = self.weight * table.num_rows / self.rows
             yield TablePiece(table, weight, None if at else self._head)
 
+    def opened(self, coded: list[str]) -> AbstractContextManager[pq.ParquetFile]:
+        return _opened(
+            self.file,
+            self.size,
+            read_dictionary=coded,
+            metadata=self.footer,
+            coerce_int96_timestamp_unit=self.int96_unit,
+            buffer_size=(1 << 18) if self.file.local else 0,
+            pre_buffer=not self.file.local,
+        )
+
     def _head(self, wanted: pa.Schema, share: float) -> pa.Table:
-        return next(self._batches(wanted, math.ceil(self.rows * share)))
+        # A reader holds a page and a dictionary for each column, so take a few columns at a time.
+        fields, rows = list(wanted), math.ceil(self.rows * share)
+        heads = (
+            next(self._batches(pa.schema(fields[at : at + 32]), rows))
+            for at in range(0, len(fields), 32)
+        )
+        return pa.Table.from_arrays(
+            [column for head in heads for column in head.columns], schema=wanted
+        )
 
     def _batches(self, wanted: pa.Schema, rows: int) -> Iterator[pa.Table]:
         if not self.rows:
@@ -71,16 +95,7 @@ class ParquetSegment(Segment):
             columns = [
                 name for name in columns if name != self.schema.names[-1]
             ] or self.schema.names[:1]
-        coded = {each.name for each in wanted if pa.types.is_dictionary(each.type)}
-        with _opened(
-            self.file,
-            self.size,
-            read_dictionary=[name for name in columns if name in coded],
-            metadata=self.footer,
-            coerce_int96_timestamp_unit=self.int96_unit,
-            buffer_size=(1 << 18) if self.file.local else 0,
-            pre_buffer=not self.file.local,
-        ) as reader:
+        with self.opened(_coded(wanted, columns)) as reader:
             # Arrow cannot join two row groups' dictionaries into one batch of a nested column.
             for groups in [[g] for g in self.groups] if _nested(wanted) else [self.groups]:
                 for batch in reader.iter_batches(rows, groups, columns, use_threads=False):
@@ -114,6 +129,49 @@ class ParquetSegment(Segment):
             if _dictionary_pays(chunk):
                 storing.dictionaries.append(chunk.path_in_schema)
         return storing
+
+
+class ParquetBundle(Segment):
+    """Small files that are alike, read as one, so that work on their rows is not done per file."""
+
+    def __init__(self, members: list[ParquetSegment]) -> None:
+        first = members[0]
+        super().__init__(first.place, first.schema, sum(member.weight for member in members))
+        self.members, self.constants = members, first.constants
+
+    def pieces(self, wanted: pa.Schema, counts: Sequence[int] = ()) -> Iterator[Piece]:
+        yield TablePiece(self._head(wanted, 1), self.weight, self._head)
+
+    def files(self, rows: int) -> list[tuple[str, int]]:
+        return [(member.place, member.rows) for member in self.members]
+
+    def _head(self, wanted: pa.Schema, share: float) -> pa.Table:
+        columns, tables = self.own(wanted), []
+        coded = _coded(wanted, columns)
+        for member in self.members[: math.ceil(share * len(self.members))]:
+            with member.opened(coded) as reader:
+                tables.append(reader.read(columns, use_threads=False))
+        return self.conform(pa.concat_tables(tables).unify_dictionaries().combine_chunks(), wanted)
+
+
+def bundled(segments: list[Segment]) -> list[Segment]:
+    """The same rows, with runs of small local files in bundles."""
+
+    def kind(segment: Segment) -> object:
+        small = isinstance(segment, ParquetSegment) and segment.is_small
+        return (segment.schema, segment.constants) if small else segment
+
+    joined: list[Segment] = []
+    for _, group in groupby(segments, kind):
+        alike: list[Any] = list(group)
+        runs = (alike[at : at + _BUNDLED_FILES] for at in range(0, len(alike), _BUNDLED_FILES))
+        joined += [ParquetBundle(run) if run[1:] else run[0] for run in runs]
+    return joined
+
+
+def _coded(wanted: pa.Schema, columns: list[str]) -> list[str]:
+    coded = {each.name for each in wanted if pa.types.is_dictionary(each.type)}
+    return [name for name in columns if name in coded]
 
 
 def _nested(schema: pa.Schema) -> bool:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ....arrays import Ints, Mask
 
 _QUOTE = ord('"')
+_STEP = 1 << 19
 _TAIL = 1 << 15
 
 
@@ -20,8 +21,18 @@ class Grammar:
 
     def line_starts(self, data: bytearray) -> Ints:
         """Where each line starts, and where the last one ends."""
-        breaks = np.flatnonzero(_octets(data) == self.newline)
-        return np.concatenate([[0], breaks + 1])
+        octets = _octets(data)
+        # In steps, so that each mask is searched while it is still in the processor's cache.
+        steps = range(0, len(octets), _STEP)
+        breaks = [
+            np.flatnonzero(octets[at : at + _STEP] == self.newline) + (at + 1) for at in steps
+        ]
+        return np.concatenate([[0], *breaks])
+
+    def count_lines(self, data: bytearray) -> int:
+        octets = _octets(data)
+        steps = range(0, len(octets), _STEP)
+        return sum(int(np.count_nonzero(octets[at : at + _STEP] == self.newline)) for at in steps)
 
     def row_starts(self, data: bytearray) -> Ints:
         """The same for rows, which go on past a line break inside quotes."""

@@ -4,7 +4,7 @@ import codecs
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 
@@ -14,13 +14,13 @@ import pyarrow as pa
 
 from .... import limits
 from ....arrays import Ints
-from ....arrow import bytes_of, matches, pick, slices
+from ....arrow import bytes_of, matches, pick, slices, whole
 from ....errors import StratifyError
 from ....storage import Location
 from .base import Piece, Segment, parsing
 from .records import Grammar
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 2 << 20
 _HEAD_BYTES = 1 << 20
 _COMPRESSIONS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd"}
 
@@ -151,6 +151,18 @@ class TextSegment(Segment):
             raise self.undecodable(self.place) from None
 
 
+def _none_blank(table: pa.Table) -> bool:
+    """Whether some column shows that no row is empty."""
+
+    def filled(cells: pa.Array) -> bool:
+        if cells.null_count or cells.type != pa.string():
+            return not cells.null_count
+        data, starts = bytes_of(cells)
+        return bool(np.diff(starts).all() and (data.take(starts[:-1]) > ord(" ")).all())
+
+    return any(filled(whole(column)) for column in table.columns)
+
+
 def _refill(rest: bytearray, stream: pa.NativeFile) -> tuple[bytearray, bool]:
     """What was left over, and the next block after it; and whether the file ends there."""
     held = len(rest)
@@ -210,10 +222,10 @@ class TextPiece(Piece):
         return pick(rows, kept), starts[kept], len(empty)
 
     def _parse(self, data: bytearray, wanted: pa.Schema) -> pa.Table:
-        starts = self.segment.grammar.line_starts(data)
-        if not len(self._empty(data, starts)):
+        # Most blocks have a row to a line and none empty, and then need no closer look.
+        with suppress(StratifyError):
             table = self.segment.parse(self, data, wanted)
-            if table.num_rows == len(starts) - 1:
+            if table.num_rows == self.segment.grammar.count_lines(data) and _none_blank(table):
                 return table
         rows, _, empty = self.filled_rows(data)
         self.empty_rows = max(self.empty_rows, empty)
