@@ -134,7 +134,7 @@ def join(chunks: list[Chunk]) -> Column:
         if index is None:
             out[:] = own
         else:
-            np.append(own, missing).astype(codes.dtype).take(index, out=out, mode="clip")
+            np.append(own, np.int32(missing)).astype(codes.dtype).take(index, out=out, mode="clip")
 
     on_threads(recode, range(len(chunks)))
     counts = tally(codes, missing + 1)

@@ -78,5 +78,5 @@ def _number(texts: pa.Array) -> Ints:
 def _days(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Mask]:
     """Days since 1970, and whether there is such a day."""
     months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + (day - 1).astype(np.int64)
+    days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
     return days.view(np.int64), (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
