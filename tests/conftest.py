@@ -49,6 +49,9 @@ def prefect_url():
         url = f"http://127.0.0.1:{port}/api"
         wait_for(lambda: _answers(f"{url}/health"))
         yield url
+        from prefect.logging.handlers import APILogHandler
+
+        APILogHandler().flush()
 
 
 @pytest.fixture

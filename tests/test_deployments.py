@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import psutil
 from prefect.client.schemas.filters import DeploymentFilter, DeploymentFilterName
 
 import prefect_stratify as ps
@@ -38,7 +39,9 @@ def test_the_nightly_run_starts_training_unless_nothing_changed(server, tmp_path
         assert [run.state.name for run in runs] == ["Completed"] * count, runs[0].state.message
         return runs
 
-    with running([*PREFECT, "worker", "start", "--pool", "stratify", "--type", "process"], **there):
+    with running(
+        [*PREFECT, "worker", "start", "--pool", "stratify", "--type", "process"], **there
+    ) as worker:
         wait_for(lambda: any(pool.name == "stratify" for pool in server.read_work_pools()))
         prefect("deploy", "--all", "--prefect-file", "deployments/prefect.yaml")
         nightly = server.read_deployment_by_name("split-dataset/nightly")
@@ -59,6 +62,8 @@ def test_the_nightly_run_starts_training_unless_nothing_changed(server, tmp_path
         prefect("deployment", "run", "split-dataset/on-dask")
         finished("on-demand", 1), finished("on-dask", 1)
         assert len(runs_of("after-nightly")) == 1
+        # A run outlives its final state, and would outlive the worker and the server too.
+        wait_for(lambda: not psutil.Process(worker.pid).children())
 
     assert len(ps.read_split(clone / "splits" / "on-demand", "fold_2")) in (666, 667)
     parts = [published(clone / "splits" / name, column="loan_id") for name in ("nightly", "dask")]
