@@ -78,6 +78,12 @@ def test_hive_values_are_text_and_enter_the_hash(tmp_path, out, suffix):
     assert ps.split_file(tmp_path / "in", out, by="store", key="id").version == 2
 
 
+def test_empty_rows_are_skipped_under_a_hive_folder_too(tmp_path, out):
+    (tmp_path / "in" / "store=7").mkdir(parents=True)
+    (tmp_path / "in" / "store=7" / "t.csv").write_text(table(50).to_csv(index=False) + ",,\n")
+    assert ps.split_file(tmp_path / "in", out, by="y").rows == len(whole(out)) == 50
+
+
 def test_many_small_files(tmp_path, out):
     for at in range(70):
         table(10, 10 * at).astype({"id": "Int64"}).to_parquet(tmp_path / f"{at:02}.parquet")

@@ -225,7 +225,9 @@ class TextPiece(Piece):
         # Most blocks have a row to a line and none empty, and then need no closer look.
         with suppress(StratifyError):
             table = self.segment.parse(self, data, wanted)
-            if table.num_rows == self.segment.grammar.count_lines(data) and _none_blank(table):
+            # A hive folder's value is filled in an empty row too, and so shows nothing.
+            filled = not self.segment.constants and _none_blank(table)
+            if filled and table.num_rows == self.segment.grammar.count_lines(data):
                 return table
         rows, _, empty = self.filled_rows(data)
         self.empty_rows = max(self.empty_rows, empty)
