@@ -125,14 +125,14 @@ def _edge(edge: Any) -> float:
         return float(edge)
     except (TypeError, ValueError):
         try:
-            return moment(edge).timestamp()
+            return _moment(edge).timestamp()
         except ValueError:
             raise ValueError(
                 f"The edge {edge!r} in `bins` is neither a number nor a date like 2025-01-31."
             ) from None
 
 
-def moment(value: Any) -> datetime:
+def _moment(value: Any) -> datetime:
     """A time written the ISO way. One without a zone counts as UTC."""
     parsed = datetime.fromisoformat(str(value).strip())
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)

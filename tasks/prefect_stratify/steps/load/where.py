@@ -63,12 +63,9 @@ def _operand(name: str, given: Any, kind: pa.DataType, ordering: bool) -> Any:
         if arrow.is_moment(kind):
             # A time without a zone is the column's local time.
             time = pd.Timestamp(datetime.fromisoformat(text))
-            return round(
-                (
-                    time if time.tz else time.tz_localize(getattr(kind, "tz", None) or "UTC")
-                ).timestamp()
-                * 1e6
-            )
+            if not time.tz:
+                time = time.tz_localize(getattr(kind, "tz", None) or "UTC")
+            return round(time.timestamp() * 1e6)
         if pa.types.is_duration(kind):
             return pd.Timedelta(text).value // 1000
         if kind == pa.bool_():
