@@ -12,7 +12,7 @@ import pytest
 
 import prefect_stratify as ps
 from helpers import command, table
-from prefect_stratify import limits
+from prefect_stratify.core import limits
 
 
 @pytest.fixture

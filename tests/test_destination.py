@@ -15,7 +15,8 @@ import pytest
 
 import prefect_stratify as ps
 from helpers import ROOT, command, moved, published, table
-from prefect_stratify import pipeline, storage
+from prefect_stratify import storage
+from prefect_stratify.interfaces import pipeline
 from prefect_stratify.steps.persist import Destination, attempts
 
 OPTIONS = {"by": "y", "key": "id"}
@@ -157,7 +158,7 @@ def test_four_racing_runs_never_fork_the_history(anywhere, tmp_path):
     # Each run waits until all four have split, so that all four try for version 1.
     racer = """
 import glob, sys, time
-from prefect_stratify import pipeline
+from prefect_stratify.interfaces import pipeline
 source, out = sys.argv[1:]
 persist = pipeline.persist
 def together(*arguments, **options):

@@ -10,7 +10,7 @@ import pytest
 
 import prefect_stratify as ps
 from helpers import ROOT
-from prefect_stratify import limits
+from prefect_stratify.core import limits
 from prefect_stratify.options import FLOW_FIELDS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import prefect_stratify as ps
 from helpers import classes, parts_of, published, sizes, table
-from prefect_stratify.arrays import sort_words
-from prefect_stratify.hashing import GOLDEN, mix
+from prefect_stratify.core.arrays import sort_words
+from prefect_stratify.core.hashing import GOLDEN, mix
 from prefect_stratify.steps.split.picking import by_draw
 
 

@@ -294,6 +294,6 @@ def test_a_file_streams(tmp_path):
         "import sys, pyarrow, prefect_stratify as ps; ps.split_file(*sys.argv[1:], by='y');"
         "print(pyarrow.default_memory_pool().max_memory())"
     )
-    one_core = "import prefect_stratify.parallel as p; p.THREADS = 1;"
+    one_core = "import prefect_stratify.core.parallel as p; p.THREADS = 1;"
     line = [sys.executable, "-c", one_core + code, tmp_path / "t.parquet", tmp_path / "out"]
     assert int(subprocess.check_output(line)) < wide.nbytes / 3

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .audit import check
-    from .dropins import StratifiedKFold, train_test_split
-    from .errors import StratifyError, ValidationFailed
-    from .memory import Split, split
+    from .core.errors import StratifyError, ValidationFailed
+    from .interfaces.audit import check
+    from .interfaces.dropins import StratifiedKFold, train_test_split
+    from .interfaces.memory import Split, split
+    from .interfaces.pipeline import split_file
     from .options import SplitSpec
-    from .pipeline import split_file
     from .report import Report
     from .steps.persist import Manifest, read_split
 
@@ -32,16 +32,16 @@ __all__ = [
 _HOMES = {
     "Manifest": "steps.persist",
     "Report": "report",
-    "Split": "memory",
+    "Split": "interfaces.memory",
     "SplitSpec": "options",
-    "StratifiedKFold": "dropins",
-    "StratifyError": "errors",
-    "ValidationFailed": "errors",
-    "check": "audit",
+    "StratifiedKFold": "interfaces.dropins",
+    "StratifyError": "core.errors",
+    "ValidationFailed": "core.errors",
+    "check": "interfaces.audit",
     "read_split": "steps.persist",
-    "split": "memory",
-    "split_file": "pipeline",
-    "train_test_split": "dropins",
+    "split": "interfaces.memory",
+    "split_file": "interfaces.pipeline",
+    "train_test_split": "interfaces.dropins",
 }
 
 

@@ -7,6 +7,7 @@ from prefect import flow
 from pydantic import Field
 
 from . import tasks
+from .interfaces.pipeline import Steps, publish
 from .options import (
     DESTINATION,
     FLOW_FIELDS,
@@ -17,7 +18,6 @@ from .options import (
     Writing,
     spelled_out,
 )
-from .pipeline import Steps, publish
 from .steps.persist import Manifest
 from .tasks.credentials import locate
 from .tasks.embedded import await_records

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote
 
-from ..errors import counted
+from ..core.errors import counted
 from . import wording
 from .findings import Findings
 

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..errors import counted
+from ..core.errors import counted
 from . import wording
 from .findings import Findings, Target
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from ..errors import counted, shortened
+from ..core.errors import counted, shortened
 from . import wording
 from .findings import Findings
 

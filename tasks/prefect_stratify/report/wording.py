@@ -2,7 +2,7 @@
 
 import re
 
-from ..errors import counted
+from ..core.errors import counted
 from .findings import Findings, Stratum, Target
 
 Table = list[list[str]]

@@ -7,9 +7,9 @@ from prefect.cache_policies import NO_CACHE
 from prefect.logging import get_run_logger
 from prefect.serializers import JSONSerializer
 
-from ..errors import TransientStorageError
+from ..core.errors import TransientStorageError
+from ..interfaces.pipeline import split_onto
 from ..options import SplitSpec
-from ..pipeline import split_onto
 from ..report import Report
 from ..steps import bin as binning
 from ..steps import load as loading

@@ -9,7 +9,7 @@ from prefect.events.clients import get_events_client
 from prefect.runtime import flow_run
 from prefect.utilities.asyncutils import run_coro_as_sync
 
-from ..hashing import fingerprint
+from ..core.hashing import fingerprint
 from ..report import Report
 from ..steps.persist import Destination, Manifest
 from ..storage import Location

@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 from prefect.cache_policies import CachePolicy
 
-from ..errors import StratifyError
-from ..hashing import fingerprint
+from ..core.errors import StratifyError
+from ..core.hashing import fingerprint
 from ..options import SplitSpec
 from ..steps.bin import Strata
 from ..steps.persist import Destination, Head

@@ -7,7 +7,7 @@ from typing import Any
 from prefect.client.orchestration import get_client
 from prefect.exceptions import ObjectNotFound
 
-from ..errors import StratifyError
+from ..core.errors import StratifyError
 from ..options import Access
 from ..storage import Address, Location
 

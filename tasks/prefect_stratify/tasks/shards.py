@@ -9,7 +9,7 @@ from prefect.context import FlowRunContext
 from prefect.futures import wait
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from ..parallel import on_threads
+from ..core.parallel import on_threads
 
 T = TypeVar("T")
 R = TypeVar("R")

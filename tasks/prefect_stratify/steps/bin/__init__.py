@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import arrow, limits
-from ...arrays import Mask, gather, starts_of, tally
-from ...errors import StratifyError, listed, quoted
+from ...core import arrow, limits
+from ...core.arrays import Mask, gather, starts_of, tally
+from ...core.errors import StratifyError, listed, quoted
 from ...options import SplitSpec
 from ..load import Column, Dataset, Labels
 from ..load.targets import FEW_VALUES

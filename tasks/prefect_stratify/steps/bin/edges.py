@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from ... import arrow
-from ...arrays import Floats, Ints, code_type, gather, starts_of
+from ...core import arrow
+from ...core.arrays import Floats, Ints, code_type, gather, starts_of
 from ..load import Column
 from .strata import Margin
 

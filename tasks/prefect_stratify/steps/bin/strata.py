@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from ... import arrow
-from ...arrays import Floats, Ints, Mask, Words, dense_ranks, gather, starts_of, tally
-from ...hashing import Dice
+from ...core import arrow
+from ...core.arrays import Floats, Ints, Mask, Words, dense_ranks, gather, starts_of, tally
+from ...core.hashing import Dice
 from ..load import Column
 
 MISSING_NAME = "(missing)"

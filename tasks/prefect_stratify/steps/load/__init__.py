@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...errors import StratifyError
+from ...core.errors import StratifyError
+from ...core.parallel import FanOut, on_threads
 from ...options import Reading, SplitSpec
-from ...parallel import FanOut, on_threads
 from ...storage import Location
 from .column import Column, Labels
 from .dataset import Dataset

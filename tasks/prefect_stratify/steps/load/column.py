@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import arrow
-from ...arrays import Ints, Mask, Words, code_type, dense_ranks, gather, starts_of, tally
-from ...errors import StratifyError, quoted
-from ...parallel import on_threads
+from ...core import arrow
+from ...core.arrays import Ints, Mask, Words, code_type, dense_ranks, gather, starts_of, tally
+from ...core.errors import StratifyError, quoted
+from ...core.parallel import on_threads
 from .words import list_lengths
 
 

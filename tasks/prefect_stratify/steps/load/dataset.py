@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from ... import limits
-from ...arrays import Floats, Ints, Mask, starts_of
-from ...errors import StratifyError, counted, listed, quoted
+from ...core import limits
+from ...core.arrays import Floats, Ints, Mask, starts_of
+from ...core.errors import StratifyError, counted, listed, quoted
 from ...options import SplitSpec
 from .column import Chunk
 from .identity import Identity

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import arrow
-from ...arrays import Ints, Mask
-from ...errors import StratifyError, quoted
+from ...core import arrow
+from ...core.arrays import Ints, Mask
+from ...core.errors import StratifyError, quoted
 from .spelling import iso_moments
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

@@ -9,10 +9,10 @@ from typing import Any
 import pyarrow as pa
 import xxhash
 
-from ... import arrow
-from ...errors import StratifyError
-from ...hashing import fingerprint
-from ...parallel import FanOut, advance, on_threads
+from ...core import arrow
+from ...core.errors import StratifyError
+from ...core.hashing import fingerprint
+from ...core.parallel import FanOut, advance, on_threads
 from ...storage import Location, storage_errors
 from .formats import Opening, Segment, open_file
 from .formats.base import SHARD_BYTES

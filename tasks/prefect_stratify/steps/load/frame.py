@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ... import arrow
-from ...arrays import Ints
-from ...errors import StratifyError
+from ...core import arrow
+from ...core.arrays import Ints
+from ...core.errors import StratifyError
 from .names import check_header
 
 

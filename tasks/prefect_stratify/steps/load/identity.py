@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Ints, Mask, Words, run_heads, scatter, sort_words
-from ...hashing import GOLDEN, mix
+from ...core.arrays import Ints, Mask, Words, run_heads, scatter, sort_words
+from ...core.hashing import GOLDEN, mix
 
 
 class Identity:

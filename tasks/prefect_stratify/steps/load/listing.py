@@ -8,7 +8,7 @@ from glob import has_magic
 from typing import Any
 from urllib.parse import unquote
 
-from ...errors import StratifyError, listed
+from ...core.errors import StratifyError, listed
 from ...storage import Address, Location
 from .formats import format_named
 

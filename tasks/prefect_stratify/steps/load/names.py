@@ -7,8 +7,8 @@ from difflib import get_close_matches
 
 import pyarrow as pa
 
-from ... import limits
-from ...errors import StratifyError, listed, quoted
+from ...core import limits
+from ...core.errors import StratifyError, listed, quoted
 from .pandas_notes import forgetting
 
 

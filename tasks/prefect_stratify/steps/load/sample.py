@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import arrow
-from ...arrays import Floats, Ints, starts_of
-from ...errors import StratifyError
+from ...core import arrow
+from ...core.arrays import Floats, Ints, starts_of
+from ...core.errors import StratifyError
 from ...options import Reading
 from .spelling import read_numbers, spells_missing
 

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import arrow
-from ...arrays import Ints, Words
-from ...parallel import advance, streamed, threads_each
+from ...core import arrow
+from ...core.arrays import Ints, Words
+from ...core.parallel import advance, streamed, threads_each
 from ...storage import storage_errors
 from .column import Chunk, compact
 from .formats import Piece, Segment

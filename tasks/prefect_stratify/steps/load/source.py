@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...hashing import checksum, fingerprint
+from ...core.hashing import checksum, fingerprint
+from ...core.parallel import FanOut, on_threads
 from ...options import Reading
-from ...parallel import FanOut, on_threads
 from .formats import Segment
 from .formats.memory import MemorySegment
 from .frame import Frame

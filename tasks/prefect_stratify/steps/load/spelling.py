@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import arrow
-from ...arrays import Ints, Mask
-from ...errors import StratifyError, quoted
+from ...core import arrow
+from ...core.arrays import Ints, Mask
+from ...core.errors import StratifyError, quoted
 
 MISSING = (
     *("na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "nil", "missing", "<na>", "\\n"),

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import arrow
-from ...arrays import Ints, Mask, run_heads, starts_of
-from ...errors import StratifyError, quoted
+from ...core import arrow
+from ...core.arrays import Ints, Mask, run_heads, starts_of
+from ...core.errors import StratifyError, quoted
 from ...options import Reading, SplitSpec
 from .column import Chunk, Column, Labels, join
 from .dates import read_dates

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ... import arrow
-from ...arrays import Mask, gather
-from ...errors import StratifyError, quoted
+from ...core import arrow
+from ...core.arrays import Mask, gather
+from ...core.errors import StratifyError, quoted
 from ...options import Reading
 from .column import Chunk, join
 from .targets import alike, interpret

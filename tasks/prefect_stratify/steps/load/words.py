@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import arrow
-from ...arrays import Floats, Ints, Mask, Words, ranges, starts_of
-from ...hashing import GOLDEN, mix, salt
+from ...core import arrow
+from ...core.arrays import Floats, Ints, Mask, Words, ranges, starts_of
+from ...core.hashing import GOLDEN, mix, salt
 from .spelling import MISSING, NUMBER, iso_moments
 
 _NAN = np.float64("nan").view(np.uint64) & ~np.uint64(1 << 63)

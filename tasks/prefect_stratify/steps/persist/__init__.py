@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
 
-from ...arrays import tally
-from ...errors import StaleHistory, StorageError, StratifyError, ValidationFailed
+from ...core.arrays import tally
+from ...core.errors import StaleHistory, StorageError, StratifyError, ValidationFailed
 from ...options import Writing
 from ...report import Changes, Report
 from ...storage import Address, storage_errors

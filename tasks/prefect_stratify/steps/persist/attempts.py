@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from types import TracebackType
 from typing import Self
 
-from ...errors import StaleHistory, StratifyError
+from ...core.errors import StaleHistory, StratifyError
 from ...storage import Location
 from .destination import DamagedDestination, Destination, version_of
 from .manifest import Manifest

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import ValidationError
 
-from ... import arrow
-from ...errors import StaleHistory, StratifyError
-from ...hashing import checksum
+from ...core import arrow
+from ...core.errors import StaleHistory, StratifyError
+from ...core.hashing import checksum
 from ...options import SplitSpec
 from ...storage import Address, Location, storage_errors
 from ..load.listing import VERSION_FOLDER

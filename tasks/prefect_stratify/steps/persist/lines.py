@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import arrow
-from ...arrays import starts_of
-from ...errors import StratifyError
+from ...core import arrow
+from ...core.arrays import starts_of
+from ...core.errors import StratifyError
 from ..load.formats.text import Dialect
 from ..load.words import list_lengths
 

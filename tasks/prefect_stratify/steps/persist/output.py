@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from ... import arrow
-from ...errors import StratifyError
+from ...core import arrow
+from ...core.errors import StratifyError
 from ...storage import storage_errors
 from ..load import Source
 from ..load.formats import Piece, Segment

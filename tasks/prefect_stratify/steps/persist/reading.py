@@ -6,11 +6,11 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import csv
 
-from ... import arrow, limits
-from ...errors import StratifyError, listed
-from ...hashing import checksum
+from ...core import arrow, limits
+from ...core.errors import StratifyError, listed
+from ...core.hashing import checksum
+from ...core.parallel import on_threads
 from ...options import Reading
-from ...parallel import on_threads
 from ...storage import Address, storage_errors
 from ..load import open_source
 from .destination import Destination

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import arrow
+from ...core import arrow
 from ..load.spelling import spells_missing
 
 Kinds = dict[str, list[str]]

@@ -5,8 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from ... import arrow
-from ...errors import StratifyError
+from ...core import arrow
+from ...core.errors import StratifyError
 from ...storage import Sink
 from .output import Output
 

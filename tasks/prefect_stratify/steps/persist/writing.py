@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ... import arrow
-from ...arrays import Ints, starts_of, tally
-from ...errors import StratifyError
-from ...hashing import fingerprint
-from ...parallel import advance, streamed, threads_each
+from ...core import arrow
+from ...core.arrays import Ints, starts_of, tally
+from ...core.errors import StratifyError
+from ...core.hashing import fingerprint
+from ...core.parallel import advance, streamed, threads_each
 from ...storage import Location, Sink, storage_errors
 from ..load import Dataset
 from ..load.formats import Piece, Segment

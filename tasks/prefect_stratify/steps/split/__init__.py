@@ -1,7 +1,7 @@
 """Step 3: give every row a part. Known rows keep theirs, and the others are drawn by seed."""
 
-from ...arrays import Ints
-from ...errors import StratifyError, counted, listed
+from ...core.arrays import Ints
+from ...core.errors import StratifyError, counted, listed
 from ...options import SplitSpec
 from ..bin import Strata
 from ..load import Dataset

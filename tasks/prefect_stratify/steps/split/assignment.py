@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
-from ...arrays import Ints
-from ...hashing import checksum
+from ...core.arrays import Ints
+from ...core.hashing import checksum
 from ...options import SplitSpec
 from ...report import Changes
 

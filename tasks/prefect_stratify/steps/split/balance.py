@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...arrays import Ints, Mask, Words, gather, scatter, tally
-from ...hashing import Dice
+from ...core.arrays import Ints, Mask, Words, gather, scatter, tally
+from ...core.hashing import Dice
 from ..bin import Strata
 from ..load import Identity
 from .counts import fair_counts

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...arrays import Ints, Words, dense_ranks, sort_words, starts_of
-from ...hashing import Dice
+from ...core.arrays import Ints, Words, dense_ranks, sort_words, starts_of
+from ...core.hashing import Dice
 from .shares import Shares
 from .transport import round_at_random, shift_to_totals
 

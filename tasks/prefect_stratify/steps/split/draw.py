@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...arrays import Ints, Words, cross_tally, gather, scatter
-from ...errors import StratifyError
-from ...hashing import Dice
+from ...core.arrays import Ints, Words, cross_tally, gather, scatter
+from ...core.errors import StratifyError
+from ...core.hashing import Dice
 from ...options import SplitSpec
 from ..bin import Margin, Strata
 from ..load import Dataset

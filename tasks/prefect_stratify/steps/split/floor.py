@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import Ints, ranges, scatter, sort_words, starts_of
+from ...core.arrays import Ints, ranges, scatter, sort_words, starts_of
 from .shares import Shares
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Ints, Mask, Words, code_type, gather
-from ...errors import StratifyError, counted, listed
+from ...core.arrays import Ints, Mask, Words, code_type, gather
+from ...core.errors import StratifyError, counted, listed
+from ...core.parallel import over_blocks
 from ...options import SplitSpec
-from ...parallel import over_blocks
 from ...report import Changes
 from ..load import Dataset, Identity
 from .assignment import Assignment

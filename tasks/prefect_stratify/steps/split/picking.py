@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import (
+from ...core.arrays import (
     Ints,
     Mask,
     Words,
@@ -14,8 +14,8 @@ from ...arrays import (
     starts_of,
     tally,
 )
-from ...hashing import Dice, mix
-from ...parallel import BLOCK, over_blocks
+from ...core.hashing import Dice, mix
+from ...core.parallel import BLOCK, over_blocks
 from ..load import Column
 from .shares import UNSET
 

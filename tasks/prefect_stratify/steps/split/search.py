@@ -9,8 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from ...arrays import Floats, Ints, Mask, ranges, run_heads, sort_words, starts_of, tally
-from ...hashing import Dice
+from ...core.arrays import Floats, Ints, Mask, ranges, run_heads, sort_words, starts_of, tally
+from ...core.hashing import Dice
 from .shares import Shares
 from .trades import absolute_costs, best_trades, squared_costs
 from .units import Units

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...arrays import Ints
-from ...errors import StratifyError
+from ...core.arrays import Ints
+from ...core.errors import StratifyError
 from ...options import SplitSpec
 
 UNSET = 255  # in place of a part's number: a row that has none yet

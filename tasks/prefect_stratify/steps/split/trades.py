@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...arrays import Floats, Ints
+from ...core.arrays import Floats, Ints
 
 Costs = Callable[[list[int]], Floats]  # told which units have just moved, it gives the next table
 _PATIENCE = 3  # uphill trades in a row, before going back to the best so far

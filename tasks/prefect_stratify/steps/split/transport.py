@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...arrays import Ints
-from ...hashing import Dice
+from ...core.arrays import Ints
+from ...core.hashing import Dice
 
 _FAR = 1 << 61
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import (
+from ...core.arrays import (
     Ints,
     Mask,
     Words,

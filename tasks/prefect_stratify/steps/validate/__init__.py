@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import Ints, tally
-from ...errors import StratifyError
+from ...core.arrays import Ints, tally
+from ...core.errors import StratifyError
 from ...options import SplitSpec
 from ...report import PartSize, Report
 from ..bin import Strata

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from ... import arrow
-from ...arrays import Floats, Ints, cross_tally
-from ...errors import shortened
+from ...core import arrow
+from ...core.arrays import Floats, Ints, cross_tally
+from ...core.errors import shortened
 from ...report import Correlations, Histogram, Target
 from ..bin import Margin, as_numbers, spell_point
 from ..load import Dataset

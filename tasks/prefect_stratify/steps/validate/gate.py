@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...arrays import Ints, Mask, gather
-from ...errors import counted, listed, quoted
+from ...core.arrays import Ints, Mask, gather
+from ...core.errors import counted, listed, quoted
 from ...options import SplitSpec
 from ...report import Absence
 from ..bin import Strata

@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from ...arrays import Floats, Ints, Mask, cross_tally, starts_of
-from ...errors import shortened
+from ...core.arrays import Floats, Ints, Mask, cross_tally, starts_of
+from ...core.errors import shortened
 from ...report import Absence, Stratum
 from ..bin import Strata
 from ..split import Shares, exact

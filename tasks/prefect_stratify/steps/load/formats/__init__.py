@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 
-from ....errors import StratifyError
+from ....core.errors import StratifyError
 from ....storage import Location
 from .base import Opening, Piece, Segment
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from ....arrow import text
-from ....errors import StratifyError
+from ....core.arrow import text
+from ....core.errors import StratifyError
 from ....options import Reading
 from ..names import Names, renaming
 

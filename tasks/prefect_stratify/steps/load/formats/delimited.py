@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ....arrow import matches, text, where_true, whole
-from ....arrow import slices as text_slices
-from ....errors import StratifyError, counted
+from ....core.arrow import matches, text, where_true, whole
+from ....core.arrow import slices as text_slices
+from ....core.errors import StratifyError, counted
 from ....storage import Location
 from ..names import check_header, named
 from .base import Opening, Segment

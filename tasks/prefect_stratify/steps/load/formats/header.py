@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
-from ....errors import StratifyError
+from ....core.errors import StratifyError
 from ..names import fold
 from .base import Opening
 

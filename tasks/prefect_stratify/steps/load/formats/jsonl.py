@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ....arrow import bytes_of, largest_size, leaves, slices
-from ....errors import StratifyError
-from ....parallel import THREADS, streamed
+from ....core.arrow import bytes_of, largest_size, leaves, slices
+from ....core.errors import StratifyError
+from ....core.parallel import THREADS, streamed
 from ....storage import Location
 from ..names import check_header, unite
 from .base import Opening, Segment

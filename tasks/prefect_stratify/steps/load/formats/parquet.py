@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .... import arrow
+from ....core import arrow
 from ....storage import Location
 from ..names import check_header
 from ..pandas_notes import counted_index

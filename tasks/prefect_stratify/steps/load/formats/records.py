@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ....arrays import Ints, Mask
+from ....core.arrays import Ints, Mask
 
 _QUOTE = ord('"')
 _STEP = 1 << 19

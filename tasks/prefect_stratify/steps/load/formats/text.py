@@ -12,10 +12,10 @@ import charset_normalizer
 import numpy as np
 import pyarrow as pa
 
-from .... import limits
-from ....arrays import Ints
-from ....arrow import bytes_of, matches, pick, slices, whole
-from ....errors import StratifyError
+from ....core import limits
+from ....core.arrays import Ints
+from ....core.arrow import bytes_of, matches, pick, slices, whole
+from ....core.errors import StratifyError
 from ....storage import Location
 from .base import Piece, Segment, parsing
 from .records import Grammar

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook
 
-from .... import limits
-from ....arrays import Mask
-from ....errors import StratifyError, counted, listed
+from ....core import limits
+from ....core.arrays import Mask
+from ....core.errors import StratifyError, counted, listed
 from ....storage import Location
 from ..names import check_header, named
 from .base import Opening, Segment

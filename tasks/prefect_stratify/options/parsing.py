@@ -9,7 +9,7 @@ from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
-from . import limits
+from ..core import limits
 
 DEFAULT_SIZES: dict[str, Any] = {"train": 0.8, "test": 0.2}
 OPERATORS = ("==", "!=", "<=", ">=", "<", ">", "in", "not in")

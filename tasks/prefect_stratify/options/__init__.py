@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
-from . import limits, parsing
-from .errors import StratifyError, listed
+from ..core import limits
+from ..core.errors import StratifyError, listed
+from . import parsing
 
 SOURCE = "A file, folder or glob: a local path, or a URL such as s3://bucket/table."
 DESTINATION = "The folder, local or remote, that holds the versions and their history."

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from . import limits
-from .errors import StratifyError, listed, shortened
-from .options import AUDIT_FIELDS, Reading, SplitSpec, refuse_unknown, spelled_out
-from .report import Report
-from .steps.bin import bin_if_continuous
-from .steps.load import Dataset, open_source
-from .steps.split import Assignment
-from .steps.validate import validate_proportions
+from ..core import limits
+from ..core.errors import StratifyError, listed, shortened
+from ..options import AUDIT_FIELDS, Reading, SplitSpec, refuse_unknown, spelled_out
+from ..report import Report
+from ..steps.bin import bin_if_continuous
+from ..steps.load import Dataset, open_source
+from ..steps.split import Assignment
+from ..steps.validate import validate_proportions
 
 
 @spelled_out(AUDIT_FIELDS)

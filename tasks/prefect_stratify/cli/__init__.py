@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, CycloptsError, Parameter
 from pydantic.fields import FieldInfo
 
-from .errors import StratifyError, ValidationFailed
-from .options import (
+from ..core.errors import StratifyError, ValidationFailed
+from ..options import (
     AUDIT_FIELDS,
     DESTINATION,
     FLOW_FIELDS,
@@ -27,7 +27,7 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from .steps.persist import Manifest
+    from ..steps.persist import Manifest
 
 app = App(
     name="prefect-stratify",
@@ -76,7 +76,7 @@ def split(
     **options: Any,
 ) -> int:
     """Split a table, and publish the parts as the destination's next version."""
-    from .storage import refuse_password
+    from ..storage import refuse_password
 
     # Nothing that is wrong on its face reaches a server, or waits for one to start.
     refuse_password(source)
@@ -109,7 +109,7 @@ def check(
     **options: Any,
 ) -> int:
     """Audit a split that any tool made: shares, absent classes, distributions and leaks."""
-    from .audit import check
+    from ..interfaces.audit import check
 
     storage = _storage_options(options.pop("credentials", None))
     report = check(_named(parts), storage_options=storage, **options)
@@ -121,8 +121,8 @@ def check(
 @spelled_out(Access.model_fields, _typed_in)
 def history(destination: Annotated[str, Parameter(help=DESTINATION)], /, **options: Any) -> int:
     """List a destination's versions."""
-    from .report.terminal import aligned
-    from .steps.persist import Destination
+    from ..report.terminal import aligned
+    from ..steps.persist import Destination
 
     store = Destination(destination, _storage_options(options.get("credentials")))
     table = [["version", "published (UTC)", "rows", "kept", "new", "gone", "parts", "notes"]]
@@ -151,7 +151,7 @@ def history(destination: Annotated[str, Parameter(help=DESTINATION)], /, **optio
 
 
 def _direct(source: str, destination: str, options: dict[str, Any]) -> tuple["Manifest", str]:
-    from .pipeline import split_file
+    from ..interfaces.pipeline import split_file
 
     storage = _storage_options(options.pop("credentials", None))
     return split_file(source, destination, storage_options=storage, **options), ""
@@ -162,8 +162,8 @@ def _flow(source: str, destination: str, options: dict[str, Any]) -> tuple["Mani
     from prefect.client.orchestration import get_client
     from prefect.settings import get_current_settings
 
-    from .flows import split_dataset
-    from .tasks import stratified_split
+    from ..flows import split_dataset
+    from ..tasks import stratified_split
 
     if url := get_current_settings().api.url:
         with get_client(sync_client=True) as client:
@@ -189,7 +189,7 @@ def _storage_options(credentials: str | None) -> dict[str, Any] | None:
     if credentials is None:
         return None
     _prepare_prefect()
-    from .tasks.credentials import storage_options
+    from ..tasks.credentials import storage_options
 
     return storage_options(credentials)
 
@@ -212,7 +212,7 @@ def _named(parts: list[str]) -> dict[str, str]:
 
 
 def _summary(manifest: "Manifest", note: str) -> str:
-    from .report import printable
+    from ..report import printable
 
     paths = {name: part.path for name, part in manifest.parts.items()}
     shown = [*list(paths.items())[:5], ("report", manifest.page)]
@@ -234,7 +234,7 @@ def _progress() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import Progress
 
-    from .parallel import listeners
+    from ..core.parallel import listeners
 
     with Progress(console=Console(stderr=True), transient=True) as bars:
         stages = {
@@ -260,7 +260,7 @@ def main() -> None:
     except CycloptsError:
         status = 2
     except StratifyError as error:
-        from .report import printable
+        from ..report import printable
 
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         status = 2

@@ -16,7 +16,7 @@ import pyarrow as pa
 import xxhash
 from fsspec.implementations.local import LocalFileSystem
 
-from .errors import StorageError, StratifyError, TransientStorageError
+from ..core.errors import StorageError, StratifyError, TransientStorageError
 
 Address: TypeAlias = Union[str, os.PathLike[str], "Location"]
 

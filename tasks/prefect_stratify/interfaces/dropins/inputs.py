@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Ints, starts_of
-from ..errors import StratifyError
-from ..options import SplitSpec
-from ..steps.bin import Strata, bin_if_continuous
-from ..steps.load import Dataset, is_frame, load
-from ..steps.load.frame import Frame, to_arrow
+from ...core.arrays import Ints, starts_of
+from ...core.errors import StratifyError
+from ...options import SplitSpec
+from ...steps.bin import Strata, bin_if_continuous
+from ...steps.load import Dataset, is_frame, load
+from ...steps.load.frame import Frame, to_arrow
 
 
 def common_length(*arrays: Any) -> int:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import sort_words
-from ..errors import StratifyError
-from ..hashing import Dice
-from ..options import default_of
-from ..steps.split import draw_parts, exact, floor_order
+from ...core.arrays import sort_words
+from ...core.errors import StratifyError
+from ...core.hashing import Dice
+from ...options import default_of
+from ...steps.split import draw_parts, exact, floor_order
 from .inputs import common_length, prepare, seed_from, take
 
 _DEFAULT_TEST_SHARE = 0.25

@@ -5,15 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .errors import StaleHistory, ValidationFailed
-from .options import FILE_FIELDS, Reading, SplitSpec, Writing, refuse_unknown, spelled_out
-from .report import Report
-from .steps.bin import Strata, bin_if_continuous
-from .steps.load import Dataset, Source, load, open_source
-from .steps.persist import Destination, Head, Manifest, persist, standing
-from .steps.split import Assignment, edit_warnings, stratified_split
-from .steps.validate import validate_proportions
-from .storage import Address, Location
+from ..core.errors import StaleHistory, ValidationFailed
+from ..options import FILE_FIELDS, Reading, SplitSpec, Writing, refuse_unknown, spelled_out
+from ..report import Report
+from ..steps.bin import Strata, bin_if_continuous
+from ..steps.load import Dataset, Source, load, open_source
+from ..steps.persist import Destination, Head, Manifest, persist, standing
+from ..steps.split import Assignment, edit_warnings, stratified_split
+from ..steps.validate import validate_proportions
+from ..storage import Address, Location
 
 _RACES = 50  # a run loses one only when another publishes
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Ints
-from ..errors import StratifyError
-from ..hashing import salt
-from ..options import default_of
-from ..steps.split import draw_parts
+from ...core.arrays import Ints
+from ...core.errors import StratifyError
+from ...core.hashing import salt
+from ...options import default_of
+from ...steps.split import draw_parts
 from .inputs import common_length, prepare, seed_from
 
 _ADDED = ("n_repeats", "method", "binning", "bins")

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Ints
-from .errors import StratifyError, listed
-from .options import MEMORY_FIELDS, Reading, SplitSpec, refuse_unknown, spelled_out
-from .report import Report
-from .steps.bin import bin_if_continuous
-from .steps.load import FrameSource, is_frame, load
-from .steps.split import History, extend, stratified_split
-from .steps.validate import validate_proportions
+from ..core.arrays import Ints
+from ..core.errors import StratifyError, listed
+from ..options import MEMORY_FIELDS, Reading, SplitSpec, refuse_unknown, spelled_out
+from ..report import Report
+from ..steps.bin import bin_if_continuous
+from ..steps.load import FrameSource, is_frame, load
+from ..steps.split import History, extend, stratified_split
+from ..steps.validate import validate_proportions
 
 
 class Split:

@@ -1,0 +1,1 @@
+"""The ways in from Python. Each runs the same five steps."""
