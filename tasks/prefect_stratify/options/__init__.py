@@ -10,29 +10,26 @@ from pydantic.fields import FieldInfo
 
 from ..core import limits
 from ..core.errors import StratifyError, listed
-from . import parsing
+from . import form, parsing
 
 SOURCE = "A file, folder or glob: a local path, or a URL such as s3://bucket/table."
 DESTINATION = "The folder, local or remote, that holds the versions and their history."
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Edges = list[float | str]
 Columns = Annotated[
-    list[str], BeforeValidator(parsing.columns, json_schema_input_type=str | list[str] | None)
+    list[str], BeforeValidator(parsing.columns, json_schema_input_type=form.COLUMNS)
 ]
 Sizes = Annotated[
     dict[str, int | float | Literal["rest"]],
-    BeforeValidator(parsing.sizes, json_schema_input_type=str | dict[str, float | str] | None),
+    BeforeValidator(parsing.sizes, json_schema_input_type=form.SIZES),
 ]
 Bins = Annotated[
     int | list[float] | dict[str, int | list[float]],
-    BeforeValidator(
-        parsing.bins, json_schema_input_type=int | str | Edges | dict[str, int | Edges]
-    ),
+    BeforeValidator(parsing.bins, json_schema_input_type=form.BINS),
 ]
 Conditions = Annotated[
     list[tuple[str, str, Any]],
-    BeforeValidator(parsing.conditions, json_schema_input_type=str | list[str | list[Any]] | None),
+    BeforeValidator(parsing.conditions, json_schema_input_type=form.CONDITIONS),
 ]
 
 
