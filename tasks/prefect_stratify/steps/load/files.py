@@ -119,7 +119,7 @@ class FileSource(Source):
         if file.location.local:
             # Two writes within one tick of a coarse clock leave the same stamp. On Windows the
             # stamp is the time of creation.
-            return os.name == "posix" and bool(file.info["changed"] < self._listed_at - 2)
+            return os.name == "posix" and bool(file.info["changed"] < (self._listed_at - 2) * 1e9)
         return bool({"ETag", "etag", "generation"} & file.info.keys())
 
     @cached_property

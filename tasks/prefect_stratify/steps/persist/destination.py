@@ -59,7 +59,7 @@ class Destination:
             raise StratifyError(f"{self} has no version {version}. Ask for 1 to {versions[-1]}.")
         file = self.manifest_file(versions[-1])
         with storage_errors(f"read {file}"):
-            data = file.read().to_pybytes()
+            data = file.read()
         if (found := re.match(rb'\s*{\s*"format_version":\s*(\d+)', data)) and int(
             found[1]
         ) > FORMAT_VERSION:
