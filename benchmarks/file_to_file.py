@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 import tables
 from measure import at_least, at_most, heading, process, race, row, size_of, timed
 from prefect_stratify import SplitSpec
+from prefect_stratify.options import Reading
 from prefect_stratify.steps.bin import bin_if_continuous
-from prefect_stratify.steps.load import load
+from prefect_stratify.steps.load import load, source_for
 from prefect_stratify.steps.split import stratified_split
 from prefect_stratify.steps.validate import validate_proportions
 
@@ -100,7 +101,7 @@ def history(folder):
     )
 
     spec = SplitSpec(by="label", key="id")
-    data = load(source, spec)
+    data = load(source_for(source, spec, Reading()), spec)
     strata = bin_if_continuous(data, spec)
     assignment = stratified_split(data, strata, spec)
     (seconds,) = timed(lambda: validate_proportions(data, strata, assignment, spec).html())

@@ -12,8 +12,7 @@ from prefect_dask import DaskTaskRunner
 import prefect_stratify as ps
 from helpers import published, table
 from prefect_stratify.flows import split_dataset
-from prefect_stratify.steps.load import files
-from prefect_stratify.steps.load.formats import parquet
+from prefect_stratify.tables import readers
 
 ROWS = 24_000
 
@@ -34,8 +33,7 @@ def cluster(prefect_url):
 
 @pytest.fixture
 def run(server, cluster, monkeypatch, out):
-    for module in (files, parquet):
-        monkeypatch.setattr(module, "SHARD_BYTES", 1000)
+    monkeypatch.setattr(readers, "SHARD_BYTES", 1000)
     on_dask = split_dataset.with_options(
         task_runner=DaskTaskRunner(address=cluster.scheduler.address)
     )

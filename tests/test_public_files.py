@@ -13,6 +13,7 @@ import prefect_stratify as ps
 from helpers import ROOT, public, stored, unordered
 
 DATA = ROOT.parent / "shared" / "data"
+NOTED_COLUMNS = {b"pandas": "columns", b"org.apache.spark.sql.parquet.row.metadata": "fields"}
 
 
 def split_anyhow(path, out, by, **options):
@@ -72,9 +73,14 @@ def test_parquet_testing(tmp_path, out, name):
     (tmp_path / "in" / "by=1").mkdir(parents=True)
     (tmp_path / "in" / "by=1" / name).symlink_to(public(f"parquet-testing/{name}"))
     parts = stored(split_anyhow(tmp_path / "in", out, "by")).drop_columns("by")
-    assert (
-        parts.schema.equals(original.schema) and parts.schema.metadata == original.schema.metadata
-    )
+    assert parts.schema.equals(original.schema)
+    assert (parts.schema.metadata or {}).keys() == (original.schema.metadata or {}).keys()
+    for key, note in (original.schema.metadata or {}).items():
+        if columns := NOTED_COLUMNS.get(key):  # which now end with the folder's
+            kept = json.loads(parts.schema.metadata[key])
+            assert kept[columns].pop()["name"] == "by" and kept == json.loads(note)
+        else:
+            assert parts.schema.metadata[key] == note
     assert unordered(parts.to_pylist()) == unordered(original.to_pylist())
     for field in original.schema:
         if not field.type.num_fields:
@@ -84,6 +90,7 @@ def test_parquet_testing(tmp_path, out, name):
                 )
             )
             assert again.schema.equals(original.schema) and len(again) == len(original)
+            assert again.schema.metadata == original.schema.metadata
 
 
 def test_the_census_workbook(out):

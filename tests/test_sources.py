@@ -19,8 +19,7 @@ from pyarrow import feather
 
 import prefect_stratify as ps
 from helpers import published, stored, table, unordered
-from prefect_stratify.steps.load import files
-from prefect_stratify.steps.load.formats import parquet
+from prefect_stratify.tables import readers
 
 
 def whole(out):
@@ -53,7 +52,7 @@ def test_columns_unite_by_name(tmp_path, out, suffix):
     rows = whole(out)
     assert list(rows.extra.isna()) == [True] * 50 + [False] * 50
     assert list(rows.x) == list(table(100).x)
-    assert suffix == "jsonl" or list(rows.y) == list(table(100).y)
+    assert list(rows.y) == list(table(100).y)
 
 
 def test_types_that_cannot_unite_name_both_files(tmp_path, out):
@@ -141,15 +140,14 @@ def test_every_format_gives_the_same_split_and_rows(tmp_path, out, name, format)
 @pytest.mark.parametrize("format", ["parquet", "csv", "jsonl"])
 @pytest.mark.parametrize("parts", [2, 7])
 def test_many_shards_make_whole_parts(tmp_path, out, monkeypatch, format, parts):
-    for module in (files, parquet):
-        monkeypatch.setattr(module, "SHARD_BYTES", 1000)
+    monkeypatch.setattr(readers, "SHARD_BYTES", 1000)
     table(1000).to_parquet(tmp_path / "t.parquet", row_group_size=130)
     manifest = ps.split_file(
         tmp_path / "t.parquet", out, by="y", folds=parts, format=format, where="id >= 150"
     )
     expected = ps.split(table(1000), by="y", folds=parts, where="id >= 150")
     for name, part in manifest.parts.items():
-        assert len(part.files) == (8 if format == "parquet" else 1)
+        assert len(part.files) == (7 if format == "parquet" else 1)  # `where` empties one of eight
         pd.testing.assert_frame_equal(
             ps.read_split(out, name), expected[name].reset_index(drop=True)
         )

@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from .interfaces.dropins import StratifiedKFold, train_test_split
     from .interfaces.memory import Split, split
     from .interfaces.pipeline import split_file
+    from .interfaces.reading import read_split
     from .options import SplitSpec
     from .report import Report
-    from .steps.persist import Manifest, read_split
+    from .steps.persist import Manifest
 
 __all__ = [
     "Manifest",
@@ -38,7 +39,7 @@ _HOMES = {
     "StratifyError": "core.errors",
     "ValidationFailed": "core.errors",
     "check": "interfaces.audit",
-    "read_split": "steps.persist",
+    "read_split": "interfaces.reading",
     "split": "interfaces.memory",
     "split_file": "interfaces.pipeline",
     "train_test_split": "interfaces.dropins",

@@ -15,7 +15,6 @@ from pydantic.fields import FieldInfo
 
 from ..core.errors import StratifyError, ValidationFailed
 from ..options import (
-    AUDIT_FIELDS,
     DESTINATION,
     FLOW_FIELDS,
     SOURCE,
@@ -23,6 +22,7 @@ from ..options import (
     Reading,
     SplitSpec,
     Writing,
+    fields_for,
     spelled_out,
 )
 
@@ -98,7 +98,7 @@ def split(
 
 
 @app.command
-@spelled_out(AUDIT_FIELDS | Access.model_fields, _typed_in)
+@spelled_out(fields_for("check") | Access.model_fields, _typed_in)
 def check(
     parts: Annotated[
         list[str], Parameter(help="Two files or folders or more, each as PATH or NAME=PATH.")
@@ -126,8 +126,12 @@ def history(destination: Annotated[str, Parameter(help=DESTINATION)], /, **optio
 
     store = Destination(destination, _storage_options(options.get("credentials")))
     table = [["version", "published (UTC)", "rows", "kept", "new", "gone", "parts", "notes"]]
-    for version in store.versions() or [store.manifest().version]:
-        manifest = store.manifest(version)
+    for version in range(1, (store.head(restart=True).version or store.manifest().version) + 1):
+        try:
+            manifest = store.manifest(version)
+        except StratifyError:
+            table.append([str(version), *["?"] * 6, "manifest lost or damaged"])
+            continue
         changes = manifest.report.changes
         counts = (
             (changes.kept + changes.returned, changes.new, changes.gone)

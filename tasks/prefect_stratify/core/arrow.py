@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from .arrays import Ints, Mask, starts_of
 
 _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+_VIEW_IDS = {kind.id for kind in _VIEWS}
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -38,6 +39,11 @@ def is_moment(kind: pa.DataType) -> bool:
 
 def is_list(kind: pa.DataType) -> bool:
     return hasattr(kind, "value_field")
+
+
+def list_lengths(array: pa.Array) -> Ints:
+    lengths = to_numpy(pc.list_value_length(array))
+    return np.where(to_numpy(array.is_valid()), lengths, 0)
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:
@@ -65,7 +71,7 @@ def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
 
 
 def slices(data: Any, starts: Ints) -> pa.Array:
-    """Consecutive stretches of UTF-8 bytes as an array of text, with no copy of the bytes."""
+    """Consecutive runs of UTF-8 bytes as an array of text, with no copy of the bytes."""
     buffers = [None, pa.py_buffer(starts.astype(np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(starts) - 1, buffers)
 
@@ -106,11 +112,7 @@ def plain(array: pa.Array) -> pa.Array:
         return plain(pc.run_end_decode(array))
     if array.type == pa.float16():
         return array.cast(pa.float32())
-    return (
-        array.cast(_VIEWS[array.type])
-        if "view" in str(array.type) and array.type in _VIEWS
-        else array
-    )
+    return array.cast(_VIEWS[array.type]) if array.type.id in _VIEW_IDS else array
 
 
 def _uuid_texts(array: pa.Array) -> pa.Array:
@@ -124,9 +126,7 @@ def _uuid_texts(array: pa.Array) -> pa.Array:
 
 def without_views(field: pa.Field) -> pa.Field:
     """Arrow cannot pick rows from its view types."""
-    return (
-        field.with_type(_VIEWS.get(field.type, field.type)) if "view" in str(field.type) else field
-    )
+    return field.with_type(_VIEWS[field.type]) if field.type.id in _VIEW_IDS else field
 
 
 def widened(field: pa.Field) -> pa.Field:

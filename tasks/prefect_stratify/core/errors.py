@@ -41,7 +41,12 @@ def listed(items: Sequence[object], total: int | None = None, most: int = 5) -> 
 
 
 def quoted(item: object) -> str:
-    return f"'{shortened(str(item))}'"
+    return f"'{shortened(storable(str(item)))}'"
+
+
+def storable(text: str) -> str:
+    """With what UTF-8 cannot hold written out, as the accents in a Latin-1 file name."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def shortened(text: str, most: int = 80) -> str:

@@ -4,12 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Each thread holds a piece of the table, and beyond this many the disk is the limit.
+# Each thread holds a batch of the table, and beyond this many the disk is the limit.
 THREADS = min(
     16, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 )
@@ -27,6 +27,29 @@ def on_threads(work: Callable[[T], R], jobs: Sequence[T], /, threads: int = THRE
         return [work(job) for job in jobs]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, jobs))
+
+
+class InTurn(Generic[T, R]):
+    """Some work, done on each of a run of jobs that are too small to be sent alone."""
+
+    def __init__(self, work: Callable[[T], R]) -> None:
+        self._work, self.__name__ = work, work.__name__
+
+    def __call__(self, jobs: list[T]) -> list[R]:
+        return list(map(self._work, jobs))
+
+
+def packed(items: Sequence[T], weight: Callable[[T], float], most: float) -> list[list[T]]:
+    """Consecutive items in runs that weigh at most so much, unless they are one item."""
+    runs: list[list[T]] = []
+    held = 0.0
+    for item in items:
+        held += (own := max(1, weight(item)))
+        if not runs or held > most or len(runs[-1]) >= 1000:
+            runs.append([])
+            held = own
+        runs[-1].append(item)
+    return runs
 
 
 def threads_each(jobs: int) -> int:

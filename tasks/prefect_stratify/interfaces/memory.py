@@ -8,12 +8,15 @@ import numpy as np
 
 from ..core.arrays import Ints
 from ..core.errors import StratifyError, listed
-from ..options import MEMORY_FIELDS, Reading, SplitSpec, refuse_unknown, spelled_out
+from ..options import Reading, SplitSpec, fields_for, refuse_unknown, spelled_out
 from ..report import Report
 from ..steps.bin import bin_if_continuous
-from ..steps.load import FrameSource, is_frame, load
+from ..steps.load import Dataset, completed, read_dataset
 from ..steps.split import History, extend, stratified_split
 from ..steps.validate import validate_proportions
+from ..tables import Opening
+from ..tables.frames import is_frame
+from ..tables.sources.frame import FrameSource
 
 
 class Split:
@@ -21,7 +24,7 @@ class Split:
 
     def __init__(self, source: FrameSource, spec: SplitSpec, previous: History | None) -> None:
         self._frame, self.spec, self._previous = source.frame, spec, previous
-        self._data = load(source, spec)
+        self._data = read_dataset([source], spec, whole=False)
         self._strata = bin_if_continuous(self._data, spec)
         self._assignment = stratified_split(self._data, self._strata, spec, previous)
 
@@ -60,21 +63,25 @@ class Split:
         return codes
 
     @cached_property
+    def _whole(self) -> Dataset:
+        return completed(self._data)
+
+    @cached_property
     def report(self) -> Report:
-        report = validate_proportions(self._data, self._strata, self._assignment, self.spec)
+        report = validate_proportions(self._whole, self._strata, self._assignment, self.spec)
         report.log()
         return report
 
     @cached_property
     def history(self) -> History:
         """Every row's part so far. It holds no data, and will do as `previous`."""
-        return extend(self._previous, self._data, self._assignment)
+        return extend(self._previous, self._whole, self._assignment)
 
 
-@spelled_out(MEMORY_FIELDS)
+@spelled_out(fields_for("split"))
 def split(table: Any, *, previous: Split | History | None = None, **options: Any) -> Split:
     """Split a pandas, pyarrow or polars table. Rows that `previous` knows keep their part."""
-    refuse_unknown(options, MEMORY_FIELDS)
+    refuse_unknown(options, "split")
     spec = SplitSpec.among(options)
     if not is_frame(table):
         raise StratifyError(
@@ -87,5 +94,5 @@ def split(table: Any, *, previous: Split | History | None = None, **options: Any
         )
     history = previous.history if isinstance(previous, Split) else previous
     return Split(
-        FrameSource(table, Reading.among(options)), spec, None if spec.restart else history
+        FrameSource(table, Opening(Reading.among(options))), spec, None if spec.restart else history
     )

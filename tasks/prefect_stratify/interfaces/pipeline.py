@@ -3,15 +3,17 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..core.errors import StaleHistory, ValidationFailed
-from ..options import FILE_FIELDS, Reading, SplitSpec, Writing, refuse_unknown, spelled_out
+from ..options import Reading, SplitSpec, Writing, fields_for, refuse_unknown, spelled_out
 from ..report import Report
+from ..steps import persist as persisting
 from ..steps.bin import Strata, bin_if_continuous
-from ..steps.load import Dataset, Source, load, open_source
-from ..steps.persist import Destination, Head, Manifest, persist, standing
-from ..steps.split import Assignment, edit_warnings, stratified_split
+from ..steps.load import Dataset, keys_of, load, source_for
+from ..steps.persist import Basis, Destination, Head, Manifest, tidy
+from ..steps.split import Assignment, edit_warnings, extend, stratified_split
 from ..steps.validate import validate_proportions
 from ..storage import Address, Location
 
@@ -42,28 +44,44 @@ def publish(steps: Steps, data: Dataset, destination: Location, writing: Writing
                 raise
 
 
-def split_onto(data: Dataset, strata: Strata, spec: SplitSpec, head: Head | None) -> Assignment:
+def basis_for(data: Dataset, spec: SplitSpec, destination: Address) -> Basis:
+    return Basis.of(
+        Destination(destination).head(spec.restart), data.content_hash, data.settled(spec)
+    )
+
+
+def split_onto(data: Dataset, strata: Strata, spec: SplitSpec, basis: Basis | None) -> Assignment:
     """Split on top of a destination's history, and record what the split was made from."""
-    history = head.history() if head and not spec.restart else None
+    history = basis.latest_history if basis and basis.parent else None
     assignment = stratified_split(data, strata, spec, history)
-    stamp: dict[str, Any] = {"content_hash": data.content_hash}
-    if head and head.latest:
-        stamp["built_on"] = head.basis(data.content_hash, spec)
-        # The latest history gives that version's parts again, but not what was new in it.
-        if head.holds(data.content_hash, spec):
-            changes = head.latest.report.changes
-            stamp |= {
-                "changes": changes,
-                "warnings": edit_warnings(changes, spec) if changes else [],
-            }
+    stamp: dict[str, Any] = {
+        "made_from": data.source.order_hash,
+        "built_on": basis and basis.built_on,
+    }
+    # The latest history gives that version's parts again, but not what was new in it.
+    if basis and basis.repeats:
+        changes = basis.repeats.report.changes
+        stamp |= {"changes": changes, "warnings": edit_warnings(changes, spec) if changes else []}
     return assignment.model_copy(update=stamp)
 
 
+def validate(data: Dataset, strata: Strata, assignment: Assignment, spec: SplitSpec) -> Report:
+    return validate_proportions(data, strata, assignment, spec, naming=partial(keys_of, data))
+
+
+def persist(
+    data: Dataset, assignment: Assignment, report: Report, destination: Address, **writing: Any
+) -> Manifest:
+    basis = basis_for(data, assignment.spec, destination)
+    history = partial(extend, basis.latest_history if basis.parent else None, data, assignment)
+    return persisting.persist(data, assignment, report, history, basis, Writing(**writing))
+
+
 def _split(data: Dataset, strata: Strata, spec: SplitSpec, destination: Location) -> Assignment:
-    return split_onto(data, strata, spec, Destination(destination).head(spec.restart))
+    return split_onto(data, strata, spec, basis_for(data, spec, destination))
 
 
-@spelled_out(FILE_FIELDS)
+@spelled_out(fields_for("split_file"))
 def split_file(
     source: Any,
     destination: Address,
@@ -76,13 +94,14 @@ def split_file(
     Rows that the destination already knows keep their part. If nothing has changed, the latest
     version is returned. `storage_options` go to fsspec, for remote addresses.
     """
-    refuse_unknown(options, FILE_FIELDS)
+    refuse_unknown(options, "split_file")
     spec, writing = SplitSpec.among(options), Writing.among(options)
-    opened = open_source(source, spec.by, Reading.among(options), storage_options)
     root = Location(destination, storage_options)
-    steps = Steps(bin_if_continuous, _split, validate_proportions, persist)
+    head = Destination(root).head(spec.restart)
+    opened = source_for(source, spec, Reading.among(options), storage_options, head.stamps())
+    steps = Steps(bin_if_continuous, _split, validate, persist)
     try:
-        manifest = _unchanged(opened, root, spec, writing) or publish(
+        manifest = _unchanged(head, opened.content_hash, spec, writing) or publish(
             steps, load(opened, spec), root, writing
         )
     except ValidationFailed as error:
@@ -92,14 +111,12 @@ def split_file(
     return manifest
 
 
-def _unchanged(
-    source: Source, root: Location, spec: SplitSpec, writing: Writing
-) -> Manifest | None:
+def _unchanged(head: Head, content_hash: str, spec: SplitSpec, writing: Writing) -> Manifest | None:
     """The latest version, if the input and all options are its own. This reads no row."""
-    head = Destination(root).head(spec.restart)
-    if head.latest and head.holds(source.content_hash, spec):
-        gate = {"tolerance": spec.tolerance, "duplicates": spec.duplicates}
-        if gate.items() <= head.latest.options.items():
-            with suppress(StaleHistory):
-                return standing(head, writing, spec.restart)
+    basis = Basis.of(head, content_hash, spec)
+    gate = {"tolerance": spec.tolerance, "duplicates": spec.duplicates}
+    with suppress(StaleHistory):
+        if (latest := basis.standing(writing)) and gate.items() <= latest.options.items():
+            tidy(basis.store, latest.version, writing)
+            return latest
     return None

@@ -1,10 +1,12 @@
 """Options as people give them, in Python or as text, brought to one form and checked."""
 
 import codecs
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from datetime import UTC, date, datetime
+from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -12,21 +14,30 @@ from typing import Any
 from ..core import limits
 
 DEFAULT_SIZES: dict[str, Any] = {"train": 0.8, "test": 0.2}
-OPERATORS = ("==", "!=", "<=", ">=", "<", ">", "in", "not in")
 
 
-def _is_many(value: Any) -> bool:
+def is_many(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str)
 
 
+def _from_json(value: Any) -> Any:
+    """A list or mapping that was typed as text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
 def columns(value: Any) -> list[str]:
+    if isinstance(value, str) and value.startswith('["'):
+        value = _from_json(value)
     if value is None:
         return []
     if isinstance(value, set | frozenset):
         value = sorted(value)
     if hasattr(value, "shape") and not hasattr(value, "get_loc") and len(value) > limits.COLUMNS:
         raise ValueError("`by` and `key` take column names, not a column's values.")
-    names = [str(name) for name in (value if _is_many(value) else [value])]
+    names = [str(name) for name in (value if is_many(value) else [value])]
     if len(set(names)) < len(names):
         raise ValueError("`by` and `key` take column names, each once. Remove the repeats.")
     return names
@@ -36,8 +47,9 @@ def sizes(value: Any) -> dict[str, Any]:
     if value is None:
         return dict(DEFAULT_SIZES)
     pairs: list[Any] = []
+    value = _from_json(value)
     if isinstance(value, str):
-        pairs = [[side.strip() for side in item.split("=")] for item in value.split(",")]
+        pairs = [[side.strip() for side in item.split("=")] for item in _items(value, ",;")]
     elif isinstance(value, Mapping):
         pairs = list(value.items())
     if len(pairs) < 2 or any(len(pair) != 2 for pair in pairs):
@@ -51,6 +63,10 @@ def sizes(value: Any) -> dict[str, Any]:
         raise ValueError("`sizes` names a part twice (case aside). Give each part its own name.")
     _check_total(list(parts.values()))
     return parts
+
+
+def _items(text: str, separators: str) -> list[str]:
+    return [item for item in re.split(f"[{separators}\n]", text) if item.strip()]
 
 
 def _part_name(name: Any) -> str:
@@ -67,11 +83,11 @@ def _size(name: str, size: Any) -> int | float | str:
         return "rest"
     try:
         number = float(size)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         number = math.nan
     if 0 < number < 1:
         return number
-    if number >= 1 and number.is_integer():
+    if 1 <= number <= limits.ROWS and number.is_integer():
         return int(number)
     raise ValueError(
         f"The size of {name!r} is {size!r}. Give a share between 0 and 1, a row count, or 'rest'."
@@ -95,8 +111,9 @@ def _check_total(given: list[Any]) -> None:
 
 def bins(value: Any) -> Any:
     """A count, edges, or a mapping. As text: `10`, `0,1.5,inf`, or `price=0,5,9;age=4`."""
-    if isinstance(value, str) and "=" in value:
-        value = dict(item.rpartition("=")[::2] for item in value.split(";"))
+    if isinstance(value := _from_json(value), str) and "=" in value:
+        pairs = (item.rpartition("=") for item in _items(value, ";"))
+        value = {column.strip(): each for column, _, each in pairs}
     if isinstance(value, Mapping):
         return {str(column): _count_or_edges(each) for column, each in value.items()}
     return _count_or_edges(value)
@@ -104,12 +121,13 @@ def bins(value: Any) -> Any:
 
 def _count_or_edges(value: Any) -> int | list[float]:
     if isinstance(value, str):
-        value = int(value) if value.strip().isdecimal() else value.split(",")
+        whole = re.fullmatch(r"\s*\d{1,9}\s*", value)
+        value = int(value) if whole else _items(value.strip().strip("[]()"), ",")
     if isinstance(value, Integral):
         if not 1 <= int(value) <= limits.BINS:
             raise ValueError(f"`bins` is {value}. Ask for 1 to {limits.BINS:,} bins.")
         return int(value)
-    edges = [_edge(edge) for edge in value] if _is_many(value) else []
+    edges = [_edge(edge) for edge in value] if is_many(value) else []
     if not 2 <= len(edges) <= limits.BINS + 1:
         raise ValueError(f"`bins` must be a count, or 2 to {limits.BINS + 1:,} edges.")
     for low, high in pairwise(edges):
@@ -123,10 +141,10 @@ def _count_or_edges(value: Any) -> int | list[float]:
 def _edge(edge: Any) -> float:
     try:
         return float(edge)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         try:
             return _moment(edge).timestamp()
-        except ValueError:
+        except (ValueError, OverflowError):
             raise ValueError(
                 f"The edge {edge!r} in `bins` is neither a number nor a date like 2025-01-31."
             ) from None
@@ -136,54 +154,6 @@ def _moment(value: Any) -> datetime:
     """A time written the ISO way. One without a zone counts as UTC."""
     parsed = datetime.fromisoformat(str(value).strip())
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
-
-
-def conditions(value: Any) -> list[tuple[str, str, Any]]:
-    if value is None:
-        return []
-    alone = not _is_many(value) or (len(value) == 3 and value[1] in OPERATORS)
-    return [_condition(each) for each in ([value] if alone else value)]
-
-
-def _condition(given: Any) -> tuple[str, str, Any]:
-    terms: Any = _terms(given) if isinstance(given, str) else given
-    if not _is_many(terms) or len(terms) != 3 or terms[1] not in ("=", *OPERATORS):
-        raise ValueError(
-            f"Cannot read the condition {given!r}. Write one column, operator and value to each, "
-            f"as in 'price > 340000'. The operators are {', '.join(OPERATORS)}."
-        )
-    column, operator, operand = terms
-    if operator.endswith("in"):
-        operands = operand if _is_many(operand) else [operand]
-        return str(column), operator, sorted(map(_plain, operands), key=str)
-    if _is_many(operand):
-        raise ValueError(f"The condition {given!r} compares with several values. Use 'in'.")
-    return str(column), "==" if operator == "=" else operator, _plain(operand)
-
-
-def _terms(text: str) -> tuple[str, str, Any] | None:
-    found = re.fullmatch(r"(.+?)(==|!=|<=|>=|<|>|=)(.+)", text) or re.fullmatch(
-        r"(.+?) (not in|in) (.+)", text
-    )
-    if not found or re.fullmatch(r"\s*[^\s'\"][^'\"]*[<>=].*|[<>=].*", found[3]):
-        return None
-    column, operator, operand = found.groups()
-    if operator.endswith("in"):
-        return _bare(column), operator, [_bare(v) for v in operand.strip(" ()[]").split(",")]
-    return _bare(column), operator, None if operand.strip() == "null" else _bare(operand)
-
-
-def _bare(text: str) -> str:
-    return re.sub(r"""^(['"`])(.*)\1$""", r"\2", text.strip())
-
-
-def _plain(value: Any) -> Any:
-    """A value as JSON holds it, so that a condition is the same after it is stored."""
-    if isinstance(value, date):
-        return value.isoformat()
-    if value is None or type(value) in (str, int, bool):
-        return value
-    return str(value)
 
 
 def delimiter(value: Any) -> Any:

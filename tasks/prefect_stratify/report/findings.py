@@ -94,6 +94,8 @@ class Findings(Record):
     passed: bool
     failures: list[str]
     warnings: list[str]
+    notes: list[str] = []
+    """What was decided on the user's behalf, and options that had nothing to act on."""
     rows: int
     left_out: int
     """Rows that do not meet `where`."""

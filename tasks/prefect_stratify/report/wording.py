@@ -73,7 +73,7 @@ def facts(report: Findings) -> list[str]:
             f"Since the last version: {counted(changes.kept, 'row')} kept, "
             f"{changes.new:,} new{returned}, {changes.gone:,} gone."
         )
-    return lines
+    return lines + report.notes[:8]
 
 
 def parts_table(report: Findings, most: int) -> Table:

@@ -33,7 +33,9 @@ class Location:
         if isinstance(address, Location):
             self.fs, self.path, self.local = address.fs, address.path, address.local
             return
-        if not isinstance(address, str | os.PathLike) or not (url := os.fspath(address)):
+        if not isinstance(address, str | os.PathLike) or not (
+            url := os.fspath(address).strip("\r\n")
+        ):
             raise StratifyError(f"Expected a path or URL, but got {address!r:.80}.")
         if "://" in url:
             self.fs, self.path = connect(url, options)

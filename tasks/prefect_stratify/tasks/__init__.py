@@ -8,20 +8,18 @@ from prefect.logging import get_run_logger
 from prefect.serializers import JSONSerializer
 
 from ..core.errors import TransientStorageError
-from ..interfaces.pipeline import split_onto
-from ..options import SplitSpec
+from ..interfaces import pipeline
+from ..options import Reading, SplitSpec
 from ..report import Report
 from ..steps import bin as binning
 from ..steps import load as loading
-from ..steps import persist as persisting
-from ..steps import validate as validating
 from ..steps.bin import Strata
 from ..steps.load import Dataset
-from ..steps.persist import Manifest
+from ..steps.persist import Destination, Manifest
 from ..steps.split import Assignment
 from ..storage import Address
 from .announcing import announce, publish_report
-from .caching import SplitCache, head_for
+from .caching import SplitCache, basis_for
 from .credentials import locate, storage_options
 from .shards import fan_out
 
@@ -43,11 +41,24 @@ _RETRIED: dict[str, Any] = {
 
 @task(name="load", **_UNCACHED, **_RETRIED)
 def load(
-    source: Any, spec: SplitSpec, *, credentials: str | None = None, **reading: Any
+    source: Any,
+    spec: SplitSpec,
+    destination: Address | None = None,
+    *,
+    credentials: str | None = None,
+    **reading: Any,
 ) -> Dataset:
-    """Hash a file, folder, glob, list of those or table, and read the columns that decide."""
+    """Hash a file, folder, glob, list of those or table, and read the columns that decide.
+
+    Files that the `destination` has seen are not hashed again.
+    """
     options = storage_options(credentials)
-    return loading.load(source, spec, storage_options=options, fan_out=fan_out, **reading)
+    head = Destination(destination, options).head(spec.restart) if destination else None
+    opened = loading.source_for(
+        source, spec, Reading(**reading), options, head.stamps() if head else None
+    )
+    opened.fan_out = fan_out
+    return loading.load(opened, spec)
 
 
 @task(name="bin-if-continuous", **_UNCACHED)
@@ -72,7 +83,9 @@ def stratified_split(
     credentials: str | None = None,
 ) -> Assignment:
     """Give every row a part, building on the destination's history if one is given."""
-    return split_onto(data, strata, spec, head_for(strata, spec, destination, credentials))
+    return pipeline.split_onto(
+        data, strata, spec, basis_for(data, strata, spec, destination, credentials)
+    )
 
 
 @task(name="validate-proportions", **_UNCACHED)
@@ -80,7 +93,7 @@ def validate_proportions(
     data: Dataset, strata: Strata, assignment: Assignment, spec: SplitSpec, *, artifact: bool = True
 ) -> Report:
     """Apply the gate, and return the report whether it passed or not."""
-    report = validating.validate_proportions(data, strata, assignment, spec)
+    report = pipeline.validate(data, strata, assignment, spec)
     report.log(get_run_logger())
     if artifact:
         publish_report(report)
@@ -101,7 +114,7 @@ def persist(
     root = locate(destination, credentials)
     if not report.passed:
         publish_report(report, root)
-    manifest = persisting.persist(data, assignment, report, root, **writing)
+    manifest = pipeline.persist(data, assignment, report, root, **writing)
     publish_report(manifest.report, root, manifest)
     announce(root, manifest)
     return manifest

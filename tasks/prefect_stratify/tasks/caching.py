@@ -8,16 +8,18 @@ from prefect.cache_policies import CachePolicy
 
 from ..core.errors import StratifyError
 from ..core.hashing import fingerprint
+from ..interfaces import pipeline
 from ..options import SplitSpec
 from ..steps.bin import Strata
-from ..steps.persist import Destination, Head
+from ..steps.load import Dataset
+from ..steps.persist import Basis
 from ..steps.split import ALGORITHM
 from ..storage import Address
 from .credentials import locate
 
-# The key and the task must see the same head. If another run published between two looks,
+# The key and the task must see the same basis. If another run published between two looks,
 # a split on one history would be stored under the key of another.
-_keyed_heads: WeakKeyDictionary[Strata, dict[str, Head]] = WeakKeyDictionary()
+_keyed: WeakKeyDictionary[Strata, dict[str, Basis]] = WeakKeyDictionary()
 
 
 @dataclass
@@ -28,27 +30,29 @@ class SplitCache(CachePolicy):
         self, task_ctx: Any, inputs: dict[str, Any], flow_parameters: dict[str, Any], **_: Any
     ) -> str | None:
         data, spec, destination = inputs["data"], inputs["spec"], inputs.get("destination")
-        basis = None
+        built_on = None
         if destination is not None:
             try:
-                head = _head(spec, destination, inputs.get("credentials"))
+                basis = pipeline.basis_for(
+                    data, spec, locate(destination, inputs.get("credentials"))
+                )
             except StratifyError:
                 return None  # the task meets the same error, and reports or retries it
-            _keyed_heads.setdefault(inputs["strata"], {})[str(destination)] = head
-            basis = head.basis(data.content_hash, spec)
+            _keyed.setdefault(inputs["strata"], {})[str(destination)] = basis
+            built_on = basis.built_on
         options = [spec.as_json(), data.spec.as_json()]
-        key = fingerprint([ALGORITHM, data.content_hash, options, list(spec.parts), basis])
+        key = fingerprint([ALGORITHM, data.source.order_hash, options, list(spec.parts), built_on])
         return f"stratify-{key}"
 
 
-def head_for(
-    strata: Strata, spec: SplitSpec, destination: Address | None, credentials: str | None
-) -> Head | None:
+def basis_for(
+    data: Dataset,
+    strata: Strata,
+    spec: SplitSpec,
+    destination: Address | None,
+    credentials: str | None,
+) -> Basis | None:
     if destination is None:
         return None
-    keyed = _keyed_heads.get(strata, {}).get(str(destination))
-    return keyed or _head(spec, destination, credentials)
-
-
-def _head(spec: SplitSpec, destination: Address, credentials: str | None) -> Head:
-    return Destination(locate(destination, credentials)).head(spec.restart)
+    keyed = _keyed.get(strata, {}).get(str(destination))
+    return keyed or pipeline.basis_for(data, spec, locate(destination, credentials))

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from ...core.arrays import Ints, starts_of
 from ...core.errors import StratifyError
-from ...options import SplitSpec
+from ...options import Reading, SplitSpec
 from ...steps.bin import Strata, bin_if_continuous
-from ...steps.load import Dataset, is_frame, load
-from ...steps.load.frame import Frame, to_arrow
+from ...steps.load import Dataset, read_dataset, source_for
+from ...tables.frames import frame_of, is_frame, to_arrow
 
 
 def common_length(*arrays: Any) -> int:
@@ -65,16 +65,20 @@ def prepare(y: Any, groups: Any, rows: int, **options: Any) -> tuple[Dataset, St
     if y is None:
         options |= {"binning": "none", "bins": 1}
     spec = SplitSpec(by=list(targets), key=list(keys), **options)
-    data = load(pa.table(targets | keys), spec)
+    data = read_dataset([source_for(pa.table(targets | keys), spec, Reading())], spec, whole=False)
     return data, bin_if_continuous(data, spec), spec
 
 
 def _columns(values: Any, name: str, *, labels: bool) -> dict[str, Any]:
     if is_frame(values):
-        frame = Frame(values)
+        frame = frame_of(values)
         own = [str(each) for each in getattr(values, "column_names", None) or values.columns]
         named = own if labels else [f"{name}: {each}" for each in own]
         return dict(zip(named, frame.arrow(own).columns, strict=True))
+    if fields := getattr(getattr(values, "dtype", None), "names", None):  # a structured array
+        return {
+            f"{name}: {each}": to_arrow(np.ascontiguousarray(values[each]))[0] for each in fields
+        }
     if hasattr(values, "tocsr"):
         if values.shape[1] == 1:
             return _columns(values.toarray(), name, labels=labels)

@@ -8,19 +8,16 @@ from ...core import arrow, limits
 from ...core.arrays import Mask, gather, starts_of, tally
 from ...core.errors import StratifyError, listed, quoted
 from ...options import SplitSpec
+from ...tables.cells import FEW_VALUES
 from ..load import Column, Dataset, Labels
-from ..load.targets import FEW_VALUES
 from .edges import as_numbers, binned, spell_point
 from .strata import Margin, Strata
 
-__all__ = ["Margin", "Strata", "as_numbers", "bin_if_continuous", "spell_point"]
+__all__ = ["Margin", "Strata", "as_numbers", "bin_if_continuous", "idle_options", "spell_point"]
 
 
 def bin_if_continuous(data: Dataset, spec: SplitSpec) -> Strata:
-    if (spec.by, spec.key, spec.where) != (data.spec.by, data.spec.key, data.spec.where):
-        raise StratifyError(
-            "The data was loaded with another `by`, `key` or `where`. Use one spec."
-        )
+    spec = data.settled(spec)
     columns = {name: each for name, each in data.targets.items() if isinstance(each, Column)}
     labels = {name: each for name, each in data.targets.items() if isinstance(each, Labels)}
     margins = [_margin(name, column, spec) for name, column in columns.items()]
@@ -39,7 +36,9 @@ def bin_if_continuous(data: Dataset, spec: SplitSpec) -> Strata:
 def _margin(name: str, column: Column, spec: SplitSpec) -> Margin:
     kind = column.values.type
     ordered = arrow.is_number(kind) or pa.types.is_temporal(kind)
-    if ordered and (spec.asks_to_bin(name) or (spec.binning == "auto" and _continuous(column))):
+    asked = spec.asks_to_bin(name) or spec.counts_bins()
+    if ordered and (asked or (spec.binning == "auto" and _continuous(column))):
+        _refuse_stray_edges(name, column, spec)
         binning = "uniform" if spec.binning == "uniform" else "quantile"
         return binned(name, column, binning, spec.bins_for(name))
     # Among several columns, `binning` and `bins` are for those that can be binned.
@@ -50,7 +49,8 @@ def _margin(name: str, column: Column, spec: SplitSpec) -> Margin:
             "numbers nor dates and cannot be binned. Drop `binning` and `bins`."
         )
     singles = int((column.counts[:-1] == 1).sum())
-    if spec.binning != "none" and len(column.values) > 100 and singles >= 0.9 * len(column.values):
+    classes = spec.binning == "none" or column.categorical
+    if not classes and len(column.values) > 100 and singles >= 0.9 * len(column.values):
         raise StratifyError(
             f"{quoted(name)} has {len(column.values):,} different texts, nearly "
             "all on one row each, "
@@ -61,9 +61,38 @@ def _margin(name: str, column: Column, spec: SplitSpec) -> Margin:
     return Margin(name, "classes", column.values, sizes, column.codes, source=column)
 
 
+def _refuse_stray_edges(name: str, column: Column, spec: SplitSpec) -> None:
+    """Edges that were meant for one column would leave another unstratified."""
+    if isinstance(spec.bins, list) and len(spec.by) > 1 and len(column.values) > 1:
+        ends = as_numbers(column.values)[[0, -1]]
+        if len(set(np.searchsorted(spec.bins[1:-1], ends).tolist())) == 1:
+            edges = ",".join(f"{edge:g}" for edge in spec.bins[:6])
+            other = next(each for each in spec.by if each != name)
+            raise StratifyError(
+                f"The edges in `bins` leave {quoted(name)} in a single bin. Give each column its "
+                f"own edges or count, as in {quoted(f'{other}={edges}; {name}=10')}."
+            )
+
+
+def idle_options(strata: Strata, spec: SplitSpec) -> list[str]:
+    """Notes on the options of this step that had nothing to act on."""
+    binned = any(margin.kind == "bins" for margin in strata.margins)
+    acted = {
+        "bins": binned,
+        "binning": binned or spec.binning == "none",
+        "rare": strata.rare is not None,
+    }
+    given = spec.given()
+    return [
+        f"`{name}` has nothing to act on in this target."
+        for name in acted
+        if name in given and not acted[name]
+    ]
+
+
 def _continuous(column: Column) -> bool:
     distinct = len(column.values)
-    if distinct <= FEW_VALUES:
+    if distinct <= FEW_VALUES or column.categorical:
         return False
     if not arrow.is_number(column.values.type) or column.counts[:-1].sum() < 5 * distinct:
         return True

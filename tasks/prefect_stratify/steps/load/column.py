@@ -11,12 +11,11 @@ from ...core import arrow
 from ...core.arrays import Ints, Mask, Words, code_type, dense_ranks, gather, starts_of, tally
 from ...core.errors import StratifyError, quoted
 from ...core.parallel import on_threads
-from .words import list_lengths
 
 
 @dataclass
-class Chunk:
-    """One piece's share of a column, as compact as is quick."""
+class Coded:
+    """One batch's share of a column, as compact as is quick."""
 
     values: pa.Array
     rows: int
@@ -38,12 +37,13 @@ class Column:
     codes: Ints  # `len(values)` where the row's value is missing
     counts: Ints  # for each value, and last for missing
     order: Ints | None = None  # a stable argsort of the codes, if coding them left one behind
+    categorical: bool = False  # whether its values are classes, whatever they look like
 
-    def chunk(self, values: pa.Array | None = None) -> Chunk:
-        return Chunk(self.values if values is None else values, len(self.codes), self.codes)
+    def coded(self, values: pa.Array | None = None) -> Coded:
+        return Coded(self.values if values is None else values, len(self.codes), self.codes)
 
     def only(self, kept: Mask) -> "Column":
-        return join([Chunk(self.values, int(kept.sum()), self.codes[kept])])
+        return join([Coded(self.values, int(kept.sum()), self.codes[kept])])
 
 
 @dataclass
@@ -55,29 +55,33 @@ class Labels:
     codes: Ints
 
 
-def compact(array: pa.Array, name: str, *, sparse: bool) -> Chunk:
-    """With `sparse`, a piece of 0s and 1s keeps only the positions of its 1s."""
+def compact(array: pa.Array, name: str, *, sparse: bool) -> Coded:
+    """With `sparse`, a batch of 0s and 1s keeps only the positions of its 1s."""
     if not (pa.types.is_dictionary(array.type) and arrow.is_text(array.type.value_type)):
         array = arrow.plain(array)
     kind, rows = array.type, len(array)
-    if arrow.is_list(kind) and not pa.types.is_map(kind) and not kind.value_type.num_fields:
+    if (
+        arrow.is_list(kind)
+        and not pa.types.is_map(kind)
+        and not pa.types.is_nested(kind.value_type)
+    ):
         items = compact(array.flatten(), name, sparse=False)
-        items.lengths = list_lengths(array)
+        items.lengths = arrow.list_lengths(array)
         return items
-    if kind.num_fields:
+    if pa.types.is_nested(kind):
         raise StratifyError(
             f"The column {quoted(name)} holds {kind}, which cannot decide a split. "
             "Use a column of plain values, or of lists of them."
         )
-    chunk = _coded(array)
-    if sparse and chunk.codes is not None and len(chunk.values) <= 2 and not array.null_count:
-        flags = chunk.values.cast(pa.string()).to_pylist() if _may_be_flags(chunk.values) else []
+    batch = _encode(array)
+    if sparse and batch.codes is not None and len(batch.values) <= 2 and not array.null_count:
+        flags = batch.values.cast(pa.string()).to_pylist() if _may_be_flags(batch.values) else []
         if flags and set(flags) <= {"0", "1", "false", "true"} and len(set(flags)) == len(flags):
             is_set = np.array([flag in ("1", "true") for flag in flags])
-            ones = np.flatnonzero(is_set[chunk.codes]).astype(np.int32)
+            ones = np.flatnonzero(is_set[batch.codes]).astype(np.int32)
             pair = ("false", "true") if flags[0].isalpha() else ("0", "1")
-            return Chunk(arrow.texts(pair).cast(chunk.values.type), rows, ones=ones)
-    return chunk
+            return Coded(arrow.texts(pair).cast(batch.values.type), rows, ones=ones)
+    return batch
 
 
 def _may_be_flags(values: pa.Array) -> bool:
@@ -85,14 +89,14 @@ def _may_be_flags(values: pa.Array) -> bool:
     return kind == pa.bool_() or arrow.is_number(kind) or arrow.is_text(kind)
 
 
-def _coded(array: pa.Array) -> Chunk:
+def _encode(array: pa.Array) -> Coded:
     kind, rows = array.type, len(array)
     if pa.types.is_decimal(kind):
         with suppress(pa.ArrowInvalid):
-            return _coded(array.cast(pa.int64()))
-        return _coded(array.cast(pa.string()).cast(pa.float64()))
+            return _encode(array.cast(pa.int64()))
+        return _encode(array.cast(pa.string()).cast(pa.float64()))
     if kind == pa.null() or not rows:
-        return Chunk(arrow.plain(array[:0]), rows, np.zeros(rows, np.uint8))
+        return Coded(arrow.plain(array[:0]), rows, np.zeros(rows, np.uint8))
     if (pa.types.is_integer(kind) or kind == pa.bool_()) and not array.null_count:
         numbers = arrow.to_numpy(array)
         numbers = numbers.view(np.uint8) if kind == pa.bool_() else numbers
@@ -103,40 +107,42 @@ def _coded(array: pa.Array) -> Chunk:
             if numbers.dtype == np.int8 or numbers.dtype == np.int16:
                 codes &= (1 << 8 * min(numbers.itemsize, codes.itemsize)) - 1
             values = np.arange(low, high + 1, dtype=numbers.dtype)
-            return Chunk(arrow.from_numpy(values).cast(kind), rows, codes)
+            return Coded(arrow.from_numpy(values).cast(kind), rows, codes)
     if not pa.types.is_dictionary(kind):
         probe = array[:512]
         if len(probe.unique()) > 0.9 * len(probe) and not arrow.is_bytes(kind):
-            return Chunk(array, rows)
+            return Coded(array, rows)
         array = array.dictionary_encode()
     values = arrow.plain(array.dictionary)
     codes = arrow.to_numpy(array.indices).astype(code_type(len(values) + 1))
     if array.null_count:
         codes[arrow.to_numpy(array.is_null())] = len(values)
-    return Chunk(values, rows, codes)
+    return Coded(values, rows, codes)
 
 
-def join(chunks: list[Chunk]) -> Column:
-    """Chunks whose values have one type, as one column."""
-    pooled = chunks[0].values if len(chunks) == 1 else pa.concat_arrays([c.values for c in chunks])
+def join(batches: list[Coded]) -> Column:
+    """Batches whose values have one type, as one column."""
+    pooled = (
+        batches[0].values if len(batches) == 1 else pa.concat_arrays([c.values for c in batches])
+    )
     values, ranks, order = _distinct(pooled)
     missing = len(values)
-    if all(chunk.codes is None and chunk.ones is None for chunk in chunks):
+    if all(batch.codes is None and batch.ones is None for batch in batches):
         return Column(values, ranks, tally(ranks, missing + 1), order)
 
-    value_starts = starts_of(np.array([len(chunk.values) for chunk in chunks]))
-    row_starts = starts_of(np.array([chunk.rows for chunk in chunks]))
+    value_starts = starts_of(np.array([len(batch.values) for batch in batches]))
+    row_starts = starts_of(np.array([batch.rows for batch in batches]))
     codes = np.empty(row_starts[-1], code_type(missing + 1))
 
     def recode(at: int) -> None:
         own = ranks[value_starts[at] : value_starts[at + 1]]
-        index, out = chunks[at].dense_codes(), codes[row_starts[at] : row_starts[at + 1]]
+        index, out = batches[at].dense_codes(), codes[row_starts[at] : row_starts[at + 1]]
         if index is None:
             out[:] = own
         else:
             np.append(own, np.int32(missing)).astype(codes.dtype).take(index, out=out, mode="clip")
 
-    on_threads(recode, range(len(chunks)))
+    on_threads(recode, range(len(batches)))
     counts = tally(codes, missing + 1)
     if (used := counts[:-1] > 0).all():
         return Column(values, codes, counts)

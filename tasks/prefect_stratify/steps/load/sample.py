@@ -1,25 +1,94 @@
-"""The numbers in a sample of rows."""
+"""A bounded sample of a source's rows, for the report's correlations."""
 
+import math
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core import arrow
-from ...core.arrays import Floats, Ints, starts_of
+from ...core.arrays import Floats, Ints, Mask, starts_of
 from ...core.errors import StratifyError
 from ...options import Reading
-from .spelling import read_numbers, spells_missing
+from ...tables import Batch, Source
+from ...tables.cells import read_numbers, spells_missing
+
+_ROWS, _COLUMNS, _PLACES = 25_000, 500, 32
+_READ_BYTES, _PARSED_BYTES = 16 << 20, 2 << 20
+_PAGE_BYTES, _DECODED_BYTES = 1 << 20, 96 << 20  # even one row costs a page of each column
 
 
-def numeric_columns(tables: list[pa.Table], rows: Ints, reading: Reading) -> dict[str, Floats]:
+@dataclass
+class Sampling:
+    """Which readers to sample, and how much of each."""
+
+    wanted: pa.Schema
+    readers: set[int]
+    share: float
+    rows_a_byte: float
+
+    @classmethod
+    def of(cls, source: Source) -> "Sampling | None":
+        # In CSV every column is text, numbers included.
+        untyped = not all(reader.typed for reader in source.readers)
+        numeric = [
+            each
+            for each in source.select(source.content()[: 4 * _COLUMNS])
+            if arrow.is_number(each.type) or (untyped and arrow.is_text(each.type))
+        ][:_COLUMNS]
+        chosen = source.worth_sampling()
+        if not (numeric and chosen):
+            return None
+        if (
+            total := sum(reader.weight for reader in chosen)
+        ) > _READ_BYTES and not source.steadfast:
+            cost = min(total / len(chosen), len(numeric) * _PAGE_BYTES)
+            chosen = chosen[
+                :: math.ceil(len(chosen) / min(_PLACES, max(2, _DECODED_BYTES // cost)))
+            ]
+        total = sum(reader.weight for reader in chosen) or 1
+        text = any(reader.format != "parquet" for reader in chosen)
+        share = 1 if source.steadfast else min(1, (_PARSED_BYTES if text else _READ_BYTES) / total)
+        return cls(pa.schema(numeric), {reader.number for reader in chosen}, share, _ROWS / total)
+
+    def take(self, batch: Batch) -> tuple[Ints, pa.Table] | None:
+        weight = sum(each.weight for each in batch.readers if each.number in self.readers)
+        if not weight:
+            return None
+        table, stands_for = batch.sample(
+            self.wanted, self.share * weight / sum(r.weight for r in batch.readers)
+        )
+        if not table:
+            return None
+        rows = np.arange(
+            0, len(table), math.ceil(len(table) / (self.rows_a_byte * min(weight, stands_for) + 1))
+        )
+        return rows, table.take(arrow.from_numpy(rows))
+
+
+@dataclass
+class Sample:
+    rows: Ints  # positions among the rows that are split; -1 for one that is not
+    tables: list[pa.Table]
+    reading: Reading
+
+    def among(self, test: Callable[[Ints], Mask]) -> tuple[Ints, dict[str, Floats]]:
+        """The rows that pass a test, and their numeric columns."""
+        chosen = np.flatnonzero(self.rows >= 0)
+        chosen = chosen[test(self.rows[chosen])]
+        return self.rows[chosen], _numeric_columns(self.tables, chosen, self.reading)
+
+
+def _numeric_columns(tables: list[pa.Table], rows: Ints, reading: Reading) -> dict[str, Floats]:
     """Some rows of tables laid end to end, as floats with NaN for what is missing."""
-    starts = starts_of(np.array([table.num_rows for table in tables]))
+    starts = starts_of(np.array([table.num_rows for table in tables], int))
     holding = np.unique(np.searchsorted(starts, rows, "right") - 1)
     if not len(holding):
         return {}
-    # The rows are all of one source, so the tables that they span have one schema.
+    # The rows of one part are all of one source, so the tables that they span have one schema.
     table = pa.concat_tables(tables[holding[0] : holding[-1] + 1])
     table = table.take(arrow.from_numpy(rows - starts[holding[0]]))
     columns = {name: _floats(arrow.whole(table[name]), reading) for name in table.column_names}

@@ -1,6 +1,6 @@
-"""From scanned chunks to what a split is stratified on: text becomes the values that it spells."""
+"""From scanned batches to the columns that decide: text becomes the values that it spells."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,63 +8,114 @@ import pyarrow.compute as pc
 
 from ...core import arrow
 from ...core.arrays import Ints, Mask, run_heads, starts_of
-from ...core.errors import StratifyError, quoted
+from ...core.errors import StratifyError, listed, quoted
 from ...options import Reading, SplitSpec
-from .column import Chunk, Column, Labels, join
-from .dates import read_dates
-from .spelling import read_numbers, spells_missing
-
-FEW_VALUES = 20  # up to this many, a column's values are classes whatever they spell
+from ...tables.cells import FEW_VALUES, read_values, trimmed
+from .column import Coded, Column, Labels, join
 
 
-def targets(
-    chunks: dict[str, list[Chunk]], kept: Mask | None, spec: SplitSpec, reading: Reading
-) -> dict[str, Column | Labels]:
+@dataclass
+class Deciding:
+    """The scanned columns that decide a split, and what reading their text needs."""
+
+    batches: dict[str, list[Coded]]
+    categorical: set[str]
+    reading: Reading
+    file_starts: Ints  # where each file's rows begin
+    codes: list[str] = field(default_factory=list)  # columns that stay text, so as not to merge
+    notes: list[str] = field(default_factory=list)
+    from_text: set[str] = field(default_factory=set)  # "decimal", "dates": what text was read as
+
+    def column(
+        self, name: str, kept: Mask | None, *, ordered: bool, strict: bool, codes: bool = False
+    ) -> Column:
+        """Text becomes the numbers or times that it spells, unless that would merge `codes`."""
+        column = join(alike(name, self.batches[name], self.reading))
+        column = column if kept is None else column.only(kept)
+        if name in self.categorical and not ordered:
+            return replace(column, categorical=True)
+        if not arrow.is_text(column.values.type):
+            return column
+        if not (texts := trimmed(column.values)).equals(column.values):
+            column = join([column.coded(texts)])
+        values = read_values(column.values, name, self.reading, ordered=ordered, strict=strict)
+        if arrow.is_text(values.type):
+            return column
+        read = join([column.coded(values)])
+        if arrow.is_number(values.type) and (pair := self._two_spellings(column, read, kept)):
+            if codes or (len(column.values) <= FEW_VALUES and not ordered):
+                self.codes.append(name)
+                return column
+            self.notes.append(
+                f"In {quoted(name)}, spellings such as {listed(pair)} are one number."
+            )
+        self.from_text.add("decimal" if arrow.is_number(values.type) else "dates")
+        return read
+
+    def _two_spellings(self, texts: Column, read: Column, kept: Mask | None) -> list[str]:
+        """Of one number in one file. Another file may well write 1 as 1.0."""
+        numbers = np.full(len(texts.values) + 1, len(read.values))
+        if len(texts.values) == len(read.values):
+            return []
+        numbers[texts.codes] = read.codes
+        shared = (np.bincount(numbers)[numbers] > 1) & (numbers < len(read.values))
+        rows = np.flatnonzero(shared[texts.codes])
+        positions = rows if kept is None else np.flatnonzero(kept)[rows]
+        files = np.searchsorted(self.file_starts, positions, "right")
+        file, spelling = np.divmod(
+            np.unique(files * len(numbers) + texts.codes[rows]), len(numbers)
+        )
+        order = np.lexsort((numbers[spelling], file))
+        file, spelling = file[order], spelling[order]
+        twice = np.flatnonzero((np.diff(file) == 0) & (np.diff(numbers[spelling]) == 0))
+        return [str(texts.values[at]) for first in twice[:1] for at in spelling[first : first + 2]]
+
+
+def targets(deciding: Deciding, kept: Mask | None, spec: SplitSpec) -> dict[str, Column | Labels]:
     """Columns of lists are labels. So are 0/1 columns, unless there is only one."""
+    batches = {name: deciding.batches[name] for name in spec.by}
 
     def column(name: str) -> Column:
-        joined = join(alike(name, chunks[name], reading))
-        joined = joined if kept is None else joined.only(kept)
-        return interpret(
-            name, joined, reading, ordered=spec.asks_to_bin(name), strict=spec.binning != "none"
-        )
+        classes = spec.binning == "none"
+        ordered = spec.asks_to_bin(name)
+        return deciding.column(name, kept, ordered=ordered, strict=not classes, codes=classes)
 
     found: dict[str, Column | Labels] = {}
     flags: dict[str, Labels] = {}
-    for name, own in chunks.items():
-        if any(chunk.lengths is not None for chunk in own):
+    for name, own in batches.items():
+        if any(batch.lengths is not None for batch in own):
             found[name] = _only(_tags(name, own), kept)
-        elif all(chunk.ones is not None for chunk in own):
-            starts = starts_of(np.array([chunk.rows for chunk in own])).tolist()
+        elif all(batch.ones is not None for batch in own):
+            starts = starts_of(np.array([batch.rows for batch in own])).tolist()
             ones = [
                 c.ones + start for c, start in zip(own, starts, strict=False) if c.ones is not None
             ]
             flags[name] = _only(_flag(name, np.concatenate(ones)), kept)
         else:
             found[name] = dense = column(name)
-            if len(chunks) > 1 and not dense.counts[-1] and len(dense.values) == 2:
+            if len(batches) > 1 and not dense.counts[-1] and len(dense.values) == 2:
                 spelled = [
                     str(value).lower().removesuffix(".0") for value in dense.values.to_pylist()
                 ]
                 if spelled in (["0", "1"], ["false", "true"]):
                     flags[name] = _flag(name, np.flatnonzero(dense.codes))
     found |= flags if len(flags) > 1 else {name: column(name) for name in flags}
-    return {name: found[name] for name in chunks}
+    return {name: found[name] for name in batches}
 
 
 def _flag(name: str, rows: Ints) -> Labels:
     return Labels(arrow.texts([name]), rows, np.zeros(len(rows), np.uint8))
 
 
-def _tags(name: str, chunks: list[Chunk]) -> Labels:
-    lengths = [chunk.lengths for chunk in chunks if chunk.lengths is not None]
-    if len(lengths) < len(chunks):
+def _tags(name: str, batches: list[Coded]) -> Labels:
+    lengths = [batch.lengths for batch in batches if batch.lengths is not None]
+    if len(lengths) < len(batches):
         raise StratifyError(
             f"{quoted(name)} holds lists in one part and not in another. Use one form."
         )
-    column = join(alike(name, chunks, Reading()))
+    column = join(alike(name, batches, Reading()))
     if arrow.is_text(column.values.type):
-        column = join([column.chunk(_trimmed(column.values))])
+        column = join([column.coded(trimmed(column.values))])
     every = np.concatenate(lengths)
     width = len(column.values) + 1
     pairs = np.sort(np.repeat(np.arange(len(every)), every) * width + column.codes)
@@ -80,18 +131,18 @@ def _only(labels: Labels, kept: Mask | None) -> Labels:
     return Labels(labels.names, starts_of(kept)[labels.rows[stays]], labels.codes[stays])
 
 
-def alike(name: str, chunks: list[Chunk], reading: Reading) -> list[Chunk]:
-    """Give chunks one type. They differ when `check` reads parts in several formats."""
-    kinds = {chunk.values.type for chunk in chunks}
+def alike(name: str, batches: list[Coded], reading: Reading) -> list[Coded]:
+    """Give batches one type. They differ when `check` reads parts in several formats."""
+    kinds = {batch.values.type for batch in batches}
     if len(kinds) == 1:
-        return chunks
+        return batches
     # By its digits, a 32-bit 0.1 is the 0.1 that a text file holds.
     arrays = [
-        c.values.cast(pa.string()) if c.values.type == pa.float32() else c.values for c in chunks
+        c.values.cast(pa.string()) if c.values.type == pa.float32() else c.values for c in batches
     ]
     if any(arrow.is_number(kind) or arrow.is_moment(kind) for kind in kinds):
         arrays = [
-            _spelled(name, _trimmed(a), reading, ordered=True, strict=False)
+            read_values(trimmed(a), name, reading, ordered=True, strict=False)
             if arrow.is_text(a.type)
             else a
             for a in arrays
@@ -106,65 +157,6 @@ def alike(name: str, chunks: list[Chunk], reading: Reading) -> list[Chunk]:
     elif kinds and all(map(arrow.is_moment, kinds)):
         common = pa.timestamp("us")
     return [
-        replace(chunk, values=array.cast(common, safe=False))
-        for chunk, array in zip(chunks, arrays, strict=True)
+        replace(batch, values=array.cast(common, safe=False))
+        for batch, array in zip(batches, arrays, strict=True)
     ]
-
-
-def interpret(
-    name: str, column: Column, reading: Reading, *, ordered: bool, strict: bool
-) -> Column:
-    """Read a text column as numbers or times, if it is. With `ordered`, codes count as numbers."""
-    if not arrow.is_text(column.values.type):
-        return column
-    values = _spelled(name, _trimmed(column.values), reading, ordered=ordered, strict=strict)
-    return column if values.equals(column.values) else join([column.chunk(values)])
-
-
-def _trimmed(texts: pa.Array) -> pa.Array:
-    texts = pc.utf8_trim_whitespace(texts)
-    return arrow.null_where(texts, np.diff(arrow.bytes_of(texts)[1]) == 0)
-
-
-def _spelled(
-    name: str, texts: pa.Array, reading: Reading, *, ordered: bool, strict: bool
-) -> pa.Array:
-    few = len(texts) <= FEW_VALUES and not ordered
-    # A few values, from all over, settle that most columns of names are only names.
-    probe = [value or "" for value in texts[:: len(texts) // 50 + 1].to_pylist()]
-    if not any(any(map(str.isdigit, value[: 2 if few else 20])) for value in probe):
-        return texts
-    present = arrow.to_numpy(texts.is_valid()) & ~spells_missing(texts)
-    if not (written := texts if present.all() else arrow.pick(texts, present)):
-        return texts
-    if not _some_fit(written[:: len(written) // 50 + 1]):
-        return texts
-    try:
-        values, fits = read_numbers(written, name, reading.decimal, padded=ordered)
-        if values is None and not few and fits.mean() < 0.5:
-            values, fits = read_dates(written, name, reading.dates)
-    except StratifyError:
-        if few or not strict:  # as classes they split the same, however they are read
-            return texts
-        raise
-    if values is not None:
-        return values.take(arrow.from_numpy(starts_of(present)[:-1], valid=present))
-    strays = np.flatnonzero(~fits)
-    mostly = 0 < len(strays) <= max(3, len(fits) // 20) and fits.sum() > FEW_VALUES
-    if strict and mostly and (ordered or _measured(arrow.pick(written, fits))):
-        raise StratifyError(
-            f"{quoted(name)} holds numbers or dates with stray text, such as "
-            f"{quoted(written[int(strays[0])])}. Mend or empty those cells, leave them out with "
-            "`where`, or set binning='none' to take every value as a class."
-        )
-    return texts
-
-
-def _some_fit(texts: pa.Array) -> bool:
-    """Whether any text could be a number or a date: a name with a number in it is neither."""
-    return bool(arrow.matches(texts, r"[^a-zA-Z]*\d.*|[a-zA-Z]+[-/., ]+.*\d\D+\d.*").any())
-
-
-def _measured(numbers: pa.Array) -> bool:
-    """Whether numbers are too many, or too fine, to be class ids."""
-    return len(numbers) > 100 or not arrow.matches(numbers, r"\d{1,2}").all()

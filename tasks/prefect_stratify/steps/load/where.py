@@ -2,27 +2,24 @@
 
 import operator
 from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...core import arrow
 from ...core.arrays import Mask, gather
-from ...core.errors import StratifyError, quoted
-from ...options import Reading
-from .column import Chunk, join
-from .targets import alike, interpret
+from ...core.errors import StratifyError, quoted, storable
+from ...tables.cells import BOOLEANS, read_booleans, ticks_of
+from .targets import Deciding
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def meeting(
-    name: str, sign: str, operand: Any, chunks: list[Chunk], kind: pa.DataType, reading: Reading
-) -> Mask:
+def meeting(name: str, sign: str, operand: Any, deciding: Deciding, kind: pa.DataType) -> Mask:
     """A missing value meets no condition but `== null`."""
-    if any(chunk.lengths is not None for chunk in chunks):
+    if any(batch.lengths is not None for batch in deciding.batches[name]):
         raise StratifyError(
             f"`where` cannot compare {quoted(name)}, a column of lists. Use another."
         )
@@ -31,18 +28,31 @@ def meeting(
         raise StratifyError(
             f"`where` does not rank the categories of {quoted(name)}. List them with 'in'."
         )
-    column = join(alike(name, chunks, reading))
-    column = interpret(name, column, reading, ordered=ordering, strict=ordering)
-    operands = operand if isinstance(operand, list) else [operand]
-    values = _comparable(column.values)
-    given = [
-        _operand(name, each, column.values.type, ordering) for each in operands if each is not None
-    ]
+    column = deciding.column(name, None, ordered=ordering, strict=ordering)
+    held, operands = column.values, operand if isinstance(operand, list) else [operand]
+    if arrow.is_text(held.type) and (flags := read_booleans(held)) is not None:
+        held = flags
+    values, present = _comparable(held), arrow.to_numpy(held.is_valid())
+    given = [_operand(name, each, held.type, ordering) for each in operands if each is not None]
+    if arrow.is_text(held.type) and not ordering:
+        _refuse_other_case(name, held, given)
     if ordering:
         met = _ORDERINGS[sign](values, given[0]) if given else np.zeros(len(values), bool)
     else:
         met = np.isin(values, given) == (sign in ("==", "in"))
-    return gather(np.append(met, sign in ("==", "in") and None in operands), column.codes)
+    missing = sign in ("==", "in") and None in operands
+    return gather(np.append(np.where(present, met, missing), missing), column.codes)
+
+
+def _refuse_other_case(name: str, held: pa.Array, given: list[str]) -> None:
+    asked = arrow.texts(given).cast(held.type)
+    absent = asked.filter(pc.invert(pc.is_in(asked, held)))
+    places = pc.index_in(pc.utf8_lower(absent), pc.utf8_lower(held))
+    for at in np.flatnonzero(arrow.to_numpy(places.is_valid()))[:1]:
+        raise StratifyError(
+            f"`where` compares {quoted(name)} with {quoted(absent[at])}, but the column has "
+            f"{quoted(held[places[at].as_py()])}. Spell it that way."
+        )
 
 
 def _comparable(values: pa.Array) -> Any:
@@ -56,20 +66,16 @@ def _comparable(values: pa.Array) -> Any:
 
 
 def _operand(name: str, given: Any, kind: pa.DataType, ordering: bool) -> Any:
-    import pandas as pd  # only runs with a condition pay for it
-
-    text = str(given).strip()
-    with suppress(ValueError, KeyError):
+    text = storable(str(given).strip())
+    with suppress(ValueError, KeyError, OverflowError):
         if arrow.is_moment(kind):
-            # A time without a zone is the column's local time.
-            time = pd.Timestamp(datetime.fromisoformat(text))
-            if not time.tz:
-                time = time.tz_localize(getattr(kind, "tz", None) or "UTC")
-            return round(time.timestamp() * 1e6)
+            return ticks_of(text, kind)
         if pa.types.is_duration(kind):
+            import pandas as pd  # slow to import
+
             return pd.Timedelta(text).value // 1000
         if kind == pa.bool_():
-            return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
+            return {**BOOLEANS, "1": True, "0": False}[text.lower()]
         if pa.types.is_integer(kind) and text.lstrip("+-").isdecimal():
             return int(text)
         if arrow.is_number(kind):

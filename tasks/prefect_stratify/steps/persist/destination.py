@@ -1,30 +1,27 @@
 """Reading a destination: its versions, its history, and the marks left on a version."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
 from pydantic import ValidationError
 
-from ...core import arrow
-from ...core.errors import StaleHistory, StratifyError
-from ...core.hashing import checksum
-from ...options import SplitSpec
+from ...core.errors import StratifyError, quoted, storable
 from ...storage import Address, Location, storage_errors
-from ..load.listing import VERSION_FOLDER
-from ..split import History
-from .manifest import FORMAT_VERSION, Manifest, StoredFile
+from ...tables import VERSION_FOLDER
+from .manifest import FORMAT_VERSION, Manifest
 
-_REMEDY = "Restore it from a copy, or set `restart` to begin a new history, in which rows may move."
+REMEDY = "Restore it from a copy, or set `restart` to begin a new history, in which rows may move."
 
 
 class Destination:
     def __init__(self, address: Address, options: Mapping[str, Any] | None = None) -> None:
         self.root = Location(address, options)
+        if storable(self.root.path) != self.root.path:
+            raise StratifyError(
+                f"The destination's name {quoted(self.root)} is not UTF-8. Use another."
+            )
         self.manifests, self.histories = self.root / "_manifests", self.root / "_history"
         self.leases, self.marks = self.root / "_attempts", self.root / "_marks"
 
@@ -37,7 +34,7 @@ class Destination:
         top, *rest = relative.split("/")
         if ".." in rest or not (VERSION_FOLDER.fullmatch(top) or top == self.histories.name):
             raise StratifyError(
-                f"A manifest in {self} names {path}, which is not its own. {_REMEDY}"
+                f"A manifest in {self} names {path}, which is not its own. {REMEDY}"
             )
         return self.root / relative
 
@@ -50,12 +47,19 @@ class Destination:
             return sorted(int(name[1]) for name in names if name)
 
     def manifest(self, version: int | None = None) -> Manifest:
+        """The latest by default: never the one before it, in place of a lost one."""
+        if version is None and (latest := self.head().latest):
+            return latest
         versions = [version] if version and self._has(version) else self.versions()
         if not versions:
             raise StratifyError(
                 f"{self} holds no published split. Check the path, or split into it."
             )
         if version is not None and version not in versions:
+            if 0 < version < versions[-1]:
+                raise DamagedDestination(
+                    f"{self.manifest_file(version)} is missing. Restore it from a copy."
+                )
             raise StratifyError(f"{self} has no version {version}. Ask for 1 to {versions[-1]}.")
         file = self.manifest_file(versions[-1])
         with storage_errors(f"read {file}"):
@@ -67,7 +71,7 @@ class Destination:
         try:
             return Manifest.model_validate_json(data).moved(str(self))
         except ValidationError:
-            raise DamagedDestination(f"The manifest {file} is damaged. {_REMEDY}") from None
+            raise DamagedDestination(f"The manifest {file} is damaged. {REMEDY}") from None
 
     def head(self, restart: bool = False) -> "Head":
         """The state that the next version builds on. Only a restart gets past a damaged one."""
@@ -85,7 +89,7 @@ class Destination:
         try:
             if lost:
                 raise DamagedDestination(
-                    f"The manifest {self.manifest_file(lost)} is missing. {_REMEDY}"
+                    f"The manifest {self.manifest_file(lost)} is missing. {REMEDY}"
                 )
             return Head(self, latest, self.manifest(latest) if latest else None)
         except DamagedDestination:
@@ -131,55 +135,7 @@ class Head:
     version: int
     latest: Manifest | None
 
-    def holds(self, content_hash: str, spec: SplitSpec) -> bool:
-        """Whether the latest version is the split of this input with these options."""
-        latest = self.latest
-        return (
-            latest is not None
-            and latest.content_hash == content_hash
-            and SplitSpec.among(latest.options).deciding() == spec.deciding()
-            and not (spec.restart and latest.built_on)
-        )
-
-    def basis(self, content_hash: str, spec: SplitSpec) -> str | None:
-        """The history that such a split builds on: if it is the latest version, its parent's."""
-        if self.latest is None or spec.restart:
-            return None
-        return (
-            self.latest.built_on if self.holds(content_hash, spec) else self.latest.history.checksum
-        )
-
-    def history(self) -> History | None:
-        if self.latest is None:
-            return None
-        stored, data = self.latest.history, None
-        file = self.destination.file(stored.path)
-        with storage_errors(f"read {file}"):
-            try:
-                data = file.read()
-            except FileNotFoundError:
-                if max(self.destination.versions(), default=0) > self.version:
-                    raise StaleHistory(
-                        f"Another run published in {self.destination}. Split again."
-                    ) from None
-        if data is None or checksum(data) != stored.checksum:
-            state = "missing" if data is None else "corrupt"
-            raise DamagedDestination(f"The history {file} is {state}. {_REMEDY}")
-        reader = pa.ipc.open_file(data)
-        units, *small = map(arrow.to_numpy, reader.get_batch(0).columns)
-        codes, rows = (each.view(np.uint8) if each.dtype == bool else each for each in small)
-        about = json.loads(reader.schema.metadata[b"history"])
-        return History(about["options"], about["parts"], about["columns"], units, codes, rows)
-
-
-def write_history(history: History, file: Location) -> StoredFile:
-    about = {"options": history.options, "parts": history.parts, "columns": history.columns}
-    small = [
-        each.astype(bool) if each.max() <= 1 else each for each in (history.codes, history.rows)
-    ]
-    arrays = [arrow.from_numpy(each) for each in (history.units, *small)]
-    metadata = {"history": json.dumps(about, sort_keys=True)}
-    batch = pa.RecordBatch.from_arrays(arrays, ["unit", "part", "rows"], metadata=metadata)
-    with file.create(durable=True) as sink, pa.ipc.new_file(sink, batch.schema) as writer:
-        writer.write_batch(batch)
-    return StoredFile(path=str(file), size=sink.size, checksum=sink.checksum)
+    def stamps(self) -> dict[str, str]:
+        """The hashes of the latest version's source files, by their stamps."""
+        sources = self.latest.sources if self.latest else ()
+        return {each.stamp: each.hash for each in sources if each.stamp}

@@ -1,10 +1,11 @@
 """What a version records of itself. docs/format.md specifies it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, Literal, Self
 
 from ...report import Record, Report
+from ...tables import Stored
 
 FORMAT_VERSION = 1
 
@@ -13,6 +14,10 @@ class StoredFile(Record):
     path: str
     size: int
     checksum: str
+    stamp: str | None = None
+    """When it was modified, or the store's tag for it."""
+    recipe: str | None = None
+    """A hash of all that it was made from. A later version with the same recipe takes it over."""
 
 
 class Part(Record):
@@ -23,17 +28,12 @@ class Part(Record):
     files: list[StoredFile]
 
 
-class TextFormat(Record):
-    encoding: str
-    delimiter: str
-    header: bool
-    columns: list[str]
-
-
 class SourceRecord(Record):
     path: str
     size: int
     hash: str
+    stamp: str | None = None
+    """While a file has this stamp, it has that hash."""
     reading: dict[str, Any]
     """The encoding, separator, header line or sheet that was used."""
 
@@ -56,8 +56,10 @@ class Manifest(Record):
     """Rows that do not meet `where`."""
     format: Literal["parquet", "csv", "jsonl"]
     source_format: Literal["parquet", "csv", "jsonl"]
-    text: TextFormat | None
+    text: Stored | None
     parts: dict[str, Part]
+    shards: Sequence[list[str]] = ()
+    """Which of the source's readers went into one file of each part."""
     history: StoredFile
     built_on: str | None
     """The checksum of the parent's history."""

@@ -12,105 +12,111 @@ from ...core import arrow
 from ...core.arrays import Ints, starts_of, tally
 from ...core.errors import StratifyError
 from ...core.hashing import fingerprint
-from ...core.parallel import advance, streamed, threads_each
+from ...core.parallel import advance, on_threads, streamed, threads_each
 from ...storage import Location, Sink, storage_errors
+from ...tables import Batch, Output, Shard
 from ..load import Dataset
-from ..load.formats import Piece, Segment
 from ..split import UNSET, Assignment
 from .manifest import Part, StoredFile
-from .output import Output
-from .writers import ParquetWriter, TextWriter
+from .reuse import Reuse
 
-Batch = tuple[list[tuple[Segment, Piece]], Ints]
-_BATCH_BYTES = 2 << 20
 _HELD_BYTES = 40 << 20  # by one shard's writers together
 
 
 @dataclass
 class Job:
-    shard: list[Segment]
-    counts: list[list[int]]  # the rows in each piece of each segment
-    parts: Ints
-    files: list[Location]  # one for each part
+    shard: Shard
+    parts: Ints  # of its rows
+    files: dict[int, Location]  # by part
     output: Output
     first: bool
-    total: float
-    threads: int
+    total: float = 1
+    threads: int = 1
 
 
 def write_parts(
-    data: Dataset, assignment: Assignment, output: Output, folder: Location
-) -> dict[str, Part]:
-    source, parts = data.source, assignment.parts
+    data: Dataset, assignment: Assignment, output: Output, folder: Location, reuse: Reuse
+) -> tuple[dict[str, Part], list[list[str]]]:
+    """Gives the parts, and the names of each shard's readers."""
+    paths = [folder / f"{name}.{output.suffix}" for name in assignment.names]
+    shards = reuse.shards(len(paths))
+    sizes = tally(assignment.parts, UNSET + 1)[: len(paths)]
+    jobs: list[Job] = []
+    recipes: dict[str, str | None] = {}
+    for at, (shard, parts) in enumerate(
+        zip(shards, _parts_by_shard(data, assignment, shards), strict=True)
+    ):
+        # Every part gets a header or a schema, even if it has no rows.
+        needed = (tally(parts, UNSET + 1)[: len(paths)] > 0) | (
+            (at == 0) & ((sizes == 0) | (not output.in_folders))
+        )
+        files = {
+            part: _file(paths[part], at, len(shards), output)
+            for part in np.flatnonzero(needed).tolist()
+        }
+        recipes |= {str(file): reuse.recipe(shard, parts == part) for part, file in files.items()}
+        jobs.append(Job(shard, parts, files, output, not at))
+
+    planned = [dict(job.files) for job in jobs]
+    stored = reuse.take([(recipes[str(file)], file) for own in planned for file in own.values()])
+    for job in jobs:
+        job.files = {part: file for part, file in job.files.items() if str(file) not in stored}
+    jobs = [job for job in jobs if job.files]
+    total = sum(job.shard.weight for job in jobs) or 1
+    for job in jobs:
+        job.total, job.threads = total, threads_each(len(jobs))
+    for file in (file for own in data.source.run(write_shard, jobs) for file in own):
+        stored[file.path] = file.model_copy(update={"recipe": recipes[file.path]})
+
+    def part(at: int) -> Part:
+        own = [each[at] for each in planned if at in each]
+        files = [stored[str(file)] for file in own]
+        if not output.in_folders and len(shards) > 1:
+            files = [_join(paths[at], own)]
+        total = (
+            fingerprint([file.checksum for file in files])
+            if output.in_folders
+            else files[0].checksum
+        )
+        return Part(path=str(paths[at]), rows=sizes[at], checksum=total, files=files)
+
+    done = on_threads(part, range(len(paths)))
+    return dict(zip(assignment.names, done, strict=True)), list(
+        filter(None, map(reuse.names, shards))
+    )
+
+
+def _parts_by_shard(data: Dataset, assignment: Assignment, shards: list[Shard]) -> Iterator[Ints]:
+    parts, starts = assignment.parts, starts_of(data.extents[0].counts).tolist()
     if data.kept is not None:
         parts = np.full(data.source_rows, UNSET, np.uint8)
         parts[data.kept] = assignment.parts
-    paths = [folder / f"{name}.{output.suffix}" for name in assignment.names]
-    total, threads = (
-        sum(each.weight for each in source.segments) or 1,
-        threads_each(len(source.shards)),
-    )
-    counts, start, jobs = iter(data.counts[0]), 0, []
-    for at, shard in enumerate(source.shards):
-        own = [next(counts) for _ in shard]
-        rows = sum(map(sum, own))
-        if output.format == "parquet":
-            files = [path / f"part-{at:05}.parquet" for path in paths]
-        else:
-            files = (
-                paths
-                if len(source.shards) == 1
-                else [folder / f"_{path.name}.{at}" for path in paths]
-            )
-        jobs.append(
-            Job(shard, own, parts[start : start + rows], files, output, not at, total, threads)
+    for shard in shards:
+        yield np.concatenate(
+            [parts[starts[r.number] : starts[r.number + 1]] for r in shard.readers]
         )
-        start += rows
-
-    with source.steady():
-        written = source.runner(write_shard, jobs)
-    stored = [[shard[part] for shard in written if part in shard] for part in range(len(paths))]
-    if output.format != "parquet" and len(jobs) > 1:
-        joins = [
-            (path, [folder / f.path.rpartition("/")[2] for f in own])
-            for path, own in zip(paths, stored, strict=True)
-        ]
-        stored = [[file] for file in source.runner(join_fragments, joins)]
-        for fragment in (fragment for _, fragments in joins for fragment in fragments):
-            fragment.remove()
-    sizes = tally(assignment.parts, len(paths)).tolist()
-    return {
-        name: Part(path=str(path), rows=rows, checksum=_checksum(files, output), files=files)
-        for name, path, rows, files in zip(assignment.names, paths, sizes, stored, strict=True)
-    }
 
 
-def _checksum(files: list[StoredFile], output: Output) -> str:
-    checksums = [file.checksum for file in files]
-    return fingerprint(checksums) if output.format == "parquet" else checksums[0]
+def _file(part: Location, shard: int, shards: int, output: Output) -> Location:
+    if output.in_folders:
+        return part / f"part-{shard:05}.{output.suffix}"
+    return part if shards == 1 else part.parent / f"_{part.name}.{shard}"
 
 
-def write_shard(job: Job) -> dict[int, StoredFile]:
+def write_shard(job: Job) -> list[StoredFile]:
     """Running this again writes the same files again, so a lost worker's job can be repeated."""
-    kind = ParquetWriter if job.output.format == "parquet" else TextWriter
-    # The first shard writes even an empty part, so that every part has a schema or header.
-    wanted = [part for part in range(len(job.files)) if job.first or (job.parts == part).any()]
-    with storage_errors(f"write {job.files[0].parent}"), ExitStack() as stack:
-        sinks = {part: stack.enter_context(job.files[part].create()) for part in wanted}
-        writers = [
-            stack.enter_context(closing(kind(s, job.output, job.first))) for s in sinks.values()
-        ]
+    wanted, files = list(job.files), list(job.files.values())
 
-        def route(batch: Batch) -> list[pa.Table | pa.Array]:
-            pieces, parts = batch
-            rows = [job.output.rows(segment, piece) for segment, piece in pieces]
-            if sum(map(len, rows)) != len(parts):
-                raise _miscounted(pieces[0][0])
-            advance("Writing", sum(piece.weight for _, piece in pieces) / job.total)
-            join = pa.concat_tables if kind is ParquetWriter else pa.concat_arrays
-            return _by_part(join(rows) if len(rows) > 1 else rows[0], parts, wanted)
+    def route(numbered: tuple[Batch, Ints]) -> list[pa.Table | pa.Array]:
+        batch, parts = numbered
+        advance("Writing", batch.weight / job.total)
+        return _by_part(job.output.rows(batch), parts, wanted)
 
-        for routed in stack.enter_context(closing(streamed(route, _batches(job), job.threads))):
+    with storage_errors(f"write {files[0].parent}"), ExitStack() as stack:
+        sinks = [stack.enter_context(file.create(together=len(files))) for file in files]
+        writers = [stack.enter_context(closing(job.output.writer(s, job.first))) for s in sinks]
+        threads = job.threads if job.shard.weight > 1 << 20 else 1
+        for routed in stack.enter_context(closing(streamed(route, _batches(job), threads))):
             for writer, rows in zip(writers, routed, strict=True):
                 if len(rows):
                     writer.add(rows)
@@ -118,26 +124,21 @@ def write_shard(job: Job) -> dict[int, StoredFile]:
                 max(writers, key=lambda writer: writer.held).flush()
         for writer in writers:
             writer.flush()
-    return {part: _stored(job.files[part], sink) for part, sink in sinks.items()}
+    return list(map(_stored, files, sinks))
 
 
-def _batches(job: Job) -> Iterator[Batch]:
-    """Pieces with their rows' parts; those of small files several at a time."""
-    pieces: list[tuple[Segment, Piece]] = []
-    start = end = expected = 0
-    weight = 0.0
-    for segment, counts in zip(job.shard, job.counts, strict=True):
-        for piece in segment.pieces(job.output.read, counts):
-            pieces.append((segment, piece))
-            end, weight = end + piece.rows, weight + piece.weight
-            if weight >= _BATCH_BYTES or len(counts) > 1 or len(pieces) == 64:
-                yield pieces, job.parts[start:end]
-                pieces, start, weight = [], end, 0
-        # No row may be lost or gained since the first pass.
-        if end != (expected := expected + sum(counts)):
-            raise _miscounted(segment)
-    if pieces:
-        yield pieces, job.parts[start:end]
+def _batches(job: Job) -> Iterator[tuple[Batch, Ints]]:
+    """Each batch with its rows' parts. No row may be lost or gained since the first pass."""
+    end = 0
+    for batch in job.shard.batches(job.output.read):
+        start, end = end, end + batch.rows
+        if end <= len(job.parts):
+            yield batch, job.parts[start:end]
+    if end != len(job.parts):
+        place = job.shard.readers[0].place
+        raise StratifyError(
+            f"{place} or a file after it changed while it was being read. Run again."
+        )
 
 
 def _by_part(
@@ -153,20 +154,16 @@ def _by_part(
     return [pc.take(rows, arrow.from_numpy(each), boundscheck=False) for each in positions]
 
 
-def join_fragments(job: tuple[Location, list[Location]]) -> StoredFile:
+def _join(part: Location, files: list[Location]) -> StoredFile:
     """A text part is one file, however many shards wrote to it."""
-    file, fragments = job
-    with storage_errors(f"write {file}"), file.create() as sink:
-        for fragment in fragments:
-            with fragment.open() as stream:
+    with storage_errors(f"write {part}"), part.create() as sink:
+        for file in files:
+            with file.open() as stream:
                 while len(block := stream.read_buffer(8 << 20)):
                     sink.write(block)
-    return _stored(file, sink)
+            file.remove()
+    return _stored(part, sink)
 
 
 def _stored(file: Location, sink: Sink) -> StoredFile:
     return StoredFile(path=str(file), size=sink.size, checksum=sink.checksum)
-
-
-def _miscounted(segment: Segment) -> StratifyError:
-    return StratifyError(f"{segment.place} changed while it was being read. Run again.")

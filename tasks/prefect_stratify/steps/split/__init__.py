@@ -30,7 +30,7 @@ __all__ = [
 def stratified_split(
     data: Dataset, strata: Strata, spec: SplitSpec, history: History | None = None
 ) -> Assignment:
-    recall, changes, warnings = None, None, []
+    spec, recall, changes, warnings = data.settled(spec), None, None, []
     if history and not spec.restart:
         history.check_options(spec)
         recall = Recall(data, spec, history)

@@ -41,7 +41,8 @@ class Assignment(BaseModel):
     names: list[str]
     parts: Annotated[Any, PlainValidator(_unpacked), PlainSerializer(_packed, when_used="json")]
     """Each row's part, as a position in `names`."""
-    content_hash: str | None = None
+    made_from: str | None = None
+    """The hash of the source, with its rows in this order."""
     built_on: str | None = None
     """The checksum of the stored history that it builds on."""
     changes: Changes | None = None

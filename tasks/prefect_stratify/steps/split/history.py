@@ -1,6 +1,7 @@
 """The part of every row that was ever split, and how today's rows compare with it."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ...core.parallel import over_blocks
 from ...options import SplitSpec
 from ...report import Changes
 from ..load import Dataset, Identity
+from ..load.later_passes import content_words, words_of
 from .assignment import Assignment
 from .shares import UNSET
 
@@ -74,7 +76,11 @@ def identity_of(data: Dataset, spec: SplitSpec, history: History | None) -> Iden
             f"{listed(gone)} is gone. "
             f"Bring it back or, with a `key` from now on, {_RESTART}."
         )
-    contents = data.contents(columns)
+    if data.contents and columns == data.columns:
+        contents = data.contents
+    else:
+        words = words_of(data, partial(content_words, {name: name for name in columns}), columns)
+        contents = Identity(words if data.kept is None else words[data.kept])
     return contents if spec.grouping else contents.by_occurrence
 
 

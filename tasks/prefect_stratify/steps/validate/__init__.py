@@ -8,11 +8,11 @@ from ...core.arrays import Ints, tally
 from ...core.errors import StratifyError
 from ...options import SplitSpec
 from ...report import PartSize, Report
-from ..bin import Strata
+from ..bin import Strata, idle_options
 from ..load import Dataset
 from ..split import Assignment, Shares, random_parts
 from .distributions import correlations, describe
-from .gate import Gate, excuse_for
+from .gate import Gate, Naming, excuse_for
 from .proportions import Proportions, count_table, largest_gap, misses
 
 __all__ = ["validate_proportions"]
@@ -21,16 +21,23 @@ _MOST_TARGETS, _PLOTTED_TARGETS = 50, 6
 
 
 def validate_proportions(
-    data: Dataset, strata: Strata, assignment: Assignment, spec: SplitSpec, *, audit: bool = False
+    data: Dataset,
+    strata: Strata,
+    assignment: Assignment,
+    spec: SplitSpec,
+    *,
+    audit: bool = False,
+    naming: Naming | None = None,
 ) -> Report:
     """An audit makes no exception, and holds the strata to the parts' sizes as they are."""
+    spec = data.settled(spec)
     names, parts, width = assignment.names, assignment.parts, len(assignment.names)
     if len(parts) != data.rows:
         raise StratifyError(
             f"The assignment is for {len(parts):,} rows, but the data has {data.rows:,}. "
             "Split the same data that you validate."
         )
-    gate = Gate(spec, warnings=[*data.warnings(), *strata.warnings, *assignment.warnings])
+    gate = Gate(spec, warnings=[*data.warnings, *strata.warnings, *assignment.warnings])
     if parts.max() >= width:
         gate.failures.append(f"{(parts >= width).sum():,} rows are in no part. Split again.")
         parts = np.minimum(parts, width - 1)
@@ -60,7 +67,10 @@ def validate_proportions(
         np.logical_and.reduce([misses(open_counts, each, spec.tolerance) for each in possible]),
     )
     gate.empty_parts(names, sizes, audit)
-    crossing_keys, crossing_rows = gate.crossing_keys(data, parts), gate.crossing_rows(data, parts)
+    crossing_keys, crossing_rows = (
+        gate.crossing_keys(data, parts, naming),
+        gate.crossing_rows(data, parts),
+    )
     excuse = None if audit else excuse_for(data, strata, assignment)
     missed = gate.missed_shares(
         table, shares, open_sizes, misses(open_sizes, shares, spec.tolerance), excuse
@@ -72,6 +82,7 @@ def validate_proportions(
         passed=not gate.failures,
         failures=gate.failures,
         warnings=gate.warnings,
+        notes=[*data.notes, *idle_options(strata, spec)],
         rows=data.rows,
         left_out=data.source_rows - data.rows,
         parts={

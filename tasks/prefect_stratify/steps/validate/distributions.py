@@ -90,9 +90,9 @@ def correlations(
     data: Dataset, margin: Margin, parts: Ints, part: int, name: str
 ) -> Correlations | None:
     """From a sample of one part, so that the others stay unseen."""
-    if (column := margin.source) is None:
+    if (column := margin.source) is None or data.sample is None:
         return None
-    rows, columns = data.sample(
+    rows, columns = data.sample.among(
         lambda rows: (parts[rows] == part) & (column.codes[rows] < len(column.values))
     )
     own = {data.source.names.find(each) for each in (*data.spec.by, *data.spec.key)}

@@ -1,5 +1,6 @@
 """What fails a split, what only warns, and how each is said."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +13,8 @@ from ..bin import Strata
 from ..load import Dataset, Identity
 from ..split import Assignment, Shares
 from .proportions import DEFAULT_TOLERANCE, Proportions
+
+Naming = Callable[[Ints], list[str]]  # gives some rows' keys as they are written
 
 
 @dataclass
@@ -27,21 +30,22 @@ class Gate:
                 f"No row is in {listed(empty)}. Give it a larger share, or bring more rows."
             )
 
-    def crossing_keys(self, data: Dataset, parts: Ints) -> int | None:
+    def crossing_keys(self, data: Dataset, parts: Ints, naming: Naming | None) -> int | None:
         if data.keys is None:
             return None
         if len(rows := _crossing(data.keys, parts)):
+            keys = naming(rows[:5]) if naming else list(map(data.row_name, rows[:5]))
             self.failures.append(
                 f"{counted(len(rows), 'key is', 'keys are')} in more than one part: "
-                f"{listed(data.key_of(rows[:5]), len(rows))}. Split with `key` "
+                f"{listed(keys, len(rows))}. Split with `key` "
                 "to keep them together."
             )
         return len(rows)
 
     def crossing_rows(self, data: Dataset, parts: Ints) -> int | None:
-        if data.keys is not None:
+        if data.contents is None:
             return None
-        if count := len(_crossing(data.contents(), parts)):
+        if count := len(_crossing(data.contents, parts)):
             (self.warnings if self.spec.duplicates == "warn" else self.failures).append(
                 f"{counted(count, 'set', 'sets')} of identical rows "
                 f"{'is' if count == 1 else 'are'} in more than one part. "
@@ -104,7 +108,7 @@ def excuse_for(data: Dataset, strata: Strata, assignment: Assignment) -> str | N
     spec, changes = assignment.spec, assignment.changes
     if spec.method != "balanced":
         return f"method='{spec.method}'"
-    if spec.grouping and (data.keys or data.contents()).repeats:
+    if spec.grouping and any(each and each.repeats for each in (data.keys, data.contents)):
         return "keeping groups whole"
     if changes and changes.kept + changes.returned:
         return "known rows keeping their parts"

@@ -1,0 +1,239 @@
+"""The options."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from ..core import limits
+from ..core.errors import listed
+from . import form, parsing
+from .base import DRAWING, FROM_FILES, TO_FILES, Options, option, split_names
+from .conditions import conditions
+
+SOURCE = "A file, folder or glob: a local path, or a URL such as s3://bucket/table."
+DESTINATION = "The folder, local or remote, that holds the versions and their history."
+
+Columns = Annotated[
+    list[str], BeforeValidator(parsing.columns, json_schema_input_type=form.COLUMNS)
+]
+Sizes = Annotated[
+    dict[str, int | float | Literal["rest"]],
+    BeforeValidator(parsing.sizes, json_schema_input_type=form.SIZES),
+]
+Bins = Annotated[
+    int | list[float] | dict[str, int | list[float]],
+    BeforeValidator(parsing.bins, json_schema_input_type=form.BINS),
+]
+Conditions = Annotated[
+    list[tuple[str, str, Any]], BeforeValidator(conditions, json_schema_input_type=form.CONDITIONS)
+]
+
+
+class SplitSpec(Options):
+    """The options that decide a split."""
+
+    by: Columns = option(
+        ...,
+        "Column or columns to stratify on, as in: label, city. "
+        "A column of lists is a multi-label target.",
+        history="noted",
+    )
+    sizes: Sizes = option(
+        parsing.DEFAULT_SIZES,
+        "Named parts, as in: train=0.8, test=0.2. "
+        "Shares that sum to 1, or row counts, of which one may be 'rest'.",
+        history="noted",
+    )
+    folds: int | None = option(
+        None,
+        "Instead of sizes: this many equal parts, named fold_0, fold_1 and so on.",
+        DRAWING,
+        "fixed",
+        ge=2,
+        le=limits.PARTS,
+    )
+    seed: int = option(
+        0, "The same seed, input and options give the same split.", history="fixed", ge=0
+    )
+    key: Columns = option(
+        [],
+        "Column or columns that identify a row or a group. Rows that share a key share a part.",
+        history="noted",
+    )
+    binning: Literal["auto", "quantile", "uniform", "none"] = option(
+        "auto",
+        "How numbers and times become strata: auto, quantile, uniform (equal widths) "
+        "or none (values are classes).",
+        history="noted",
+    )
+    bins: Bins = option(
+        10,
+        "A count of bins, as in: 5. Or their edges, right-closed and lowest included: 0, 3, inf. "
+        "Or either for each column: price=0,3,inf; age=4.",
+        history="noted",
+    )
+    method: Literal["balanced", "floor", "random"] = option(
+        "balanced",
+        "How rows are drawn: balanced, floor (the textbook rule for two parts) "
+        "or random (unstratified).",
+        DRAWING,
+        "noted",
+    )
+    rare: int | None = option(
+        None,
+        "Classes with fewer rows than this go whole to the largest part, "
+        "and sizes apply to the other rows.",
+        history="noted",
+        ge=1,
+    )
+    duplicates: Literal["warn", "fail", "together"] = option(
+        "warn",
+        "Identical rows in two parts, when there is no key: warn, fail, or keep them together.",
+        history="noted",
+    )
+    tolerance: float | None = option(
+        None,
+        "Fail if a count is further than this from its share (0.05 is 5%), "
+        "even where groups, labels or known rows are the cause.",
+        ge=0,
+        allow_inf_nan=False,
+    )
+    where: Conditions = option(
+        [],
+        "Keep rows that meet all conditions, as in: price > 340000 and city in (Oslo, Lima).",
+        history="noted",
+    )
+    restart: bool = option(
+        False,
+        "Begin a new history, in which rows move between parts. Earlier versions stay readable.",
+        (*DRAWING, "adopt"),
+    )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **options: Any) -> None: ...
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if not self.by:
+            raise ValueError("`by` is empty. Name the column to stratify on.")
+        if self.folds and self.sizes != parsing.DEFAULT_SIZES:
+            raise ValueError("`folds` and `sizes` both set the parts. Give one of them.")
+        if self.method == "floor":
+            if len(self.by) > 1 or len(self.parts) > 2 or self.grouping:
+                raise ValueError(
+                    "method='floor' takes one column, two parts and no key. Use method='balanced'."
+                )
+            if self.seed >= 2**32:
+                raise ValueError("method='floor' needs a seed below 2**32. Use a smaller one.")
+        if isinstance(self.bins, dict) and (
+            stray := sorted(set(self.bins) - {*self.by, *split_names(self.by)})
+        ):
+            raise ValueError(f"`bins` names {listed(stray)}, but `by` is {listed(self.by)}.")
+        if self.binning == "none" and not isinstance(self.bins, int):
+            raise ValueError("binning='none' makes no bins. Drop either it or `bins`.")
+        return self
+
+    @property
+    def parts(self) -> dict[str, int | float | Literal["rest"]]:
+        """Each part's name and size, whether `sizes` or `folds` gave them."""
+        if self.folds:
+            return {f"fold_{fold}": 1 / self.folds for fold in range(self.folds)}
+        return self.sizes
+
+    @property
+    def grouping(self) -> bool:
+        """Whether rows that are known by the same values must share a part."""
+        return bool(self.key) or self.duplicates == "together"
+
+    def bins_for(self, column: str) -> int | list[float]:
+        return (
+            self.bins.get(column, default_of("bins")) if isinstance(self.bins, dict) else self.bins
+        )
+
+    def asks_to_bin(self, column: str) -> bool:
+        named = isinstance(self.bins, dict) and column in self.bins
+        return named or isinstance(self.bins, list) or self.binning in ("quantile", "uniform")
+
+    def counts_bins(self) -> bool:
+        """Whether `bins` is a count that was asked for. It bins what can be binned."""
+        return (
+            isinstance(self.bins, int)
+            and self.bins != default_of("bins")
+            and self.binning != "none"
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        """The options as they are once stored and read again."""
+        return dict(json.loads(self.model_dump_json()))
+
+    def lasting(self) -> dict[str, Any]:
+        """The options that stay the same for as long as a history lasts."""
+        options = self.as_json()
+        del options["tolerance"], options["where"], options["restart"]
+        options["duplicates"] = self.duplicates == "together" and not self.key
+        return options
+
+    def deciding(self) -> dict[str, Any]:
+        """Those, and which rows are split: with the input and the history, they fix the split."""
+        return self.lasting() | {"where": self.as_json()["where"]}
+
+
+class Reading(Options):
+    """How to read a source, where it leaves room for doubt."""
+
+    delimiter: Annotated[str | None, BeforeValidator(parsing.delimiter)] = option(
+        None, "A text file's separator. Found from the header if not given.", FROM_FILES
+    )
+    quoting: Literal["double", "backslash", "none"] | None = option(
+        None,
+        "How a text file writes a quote inside a cell, where it leaves that open: double, "
+        "backslash, or none if quotes are plain text.",
+        FROM_FILES,
+    )
+    encoding: Annotated[str | None, BeforeValidator(parsing.encoding)] = option(
+        None, "A text file's encoding. UTF-8, UTF-16 and cp1252 need not be given.", FROM_FILES
+    )
+    header: int | None = option(
+        None,
+        "The line that holds the column names, from 1; or 0 if there is none, "
+        "and the columns are column_1, column_2 and so on.",
+        FROM_FILES,
+        ge=0,
+    )
+    sheet: str | None = option(
+        None, "A workbook's sheet. By default, the one with the by column.", FROM_FILES
+    )
+    decimal: Literal[".", ","] | None = option(
+        None, "The decimal mark, where numbers such as 1,234 leave it open."
+    )
+    dates: Literal["day-first", "month-first"] | None = option(
+        None, "day-first or month-first, where dates such as 03/04/2025 leave it open."
+    )
+
+
+class Writing(Options):
+    """How a version is stored."""
+
+    format: Literal["parquet", "csv", "jsonl"] | None = option(
+        None, "parquet, csv or jsonl. By default the source's, or else parquet.", TO_FILES
+    )
+    keep: int | None = option(
+        None, "How many versions keep their data files. By default, all.", TO_FILES, ge=1
+    )
+
+
+class Access(Options):
+    """How the tasks and the command reach remote storage."""
+
+    credentials: str | None = option(
+        None,
+        "A Prefect block, as secret/NAME or aws-credentials/NAME. "
+        "By default, credentials come from the environment.",
+        pattern=r"^(secret|aws-credentials)/[a-z0-9-]+$",
+    )
+
+
+def default_of(name: str) -> Any:
+    return SplitSpec.model_fields[name].default

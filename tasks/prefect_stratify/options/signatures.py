@@ -1,0 +1,63 @@
+"""Which options an interface takes, and how its signature shows them."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field
+from pydantic.fields import FieldInfo
+
+from ..core.errors import StratifyError
+from .base import Interface, Use, unknown, use_of
+from .models import Access, Reading, SplitSpec, Writing
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def fields_for(interface: Interface) -> dict[str, FieldInfo]:
+    fields = SplitSpec.model_fields | Writing.model_fields | Reading.model_fields
+    return {name: field for name, field in fields.items() if interface in use_of(field).interfaces}
+
+
+FLOW_FIELDS = fields_for("split_file") | Access.model_fields
+
+
+def refuse_unknown(given: Iterable[str], interface: Interface) -> None:
+    known = fields_for(interface)
+    for name in given:
+        if name not in known:
+            raise StratifyError(unknown(name, known))
+
+
+def _validated(name: str, field: FieldInfo) -> tuple[Any, Any]:
+    checks = [each for each in field.metadata if not isinstance(each, Use)]
+    kind = Annotated[field.annotation, *checks, Field(description=field.description)]  # type: ignore[name-defined]
+    return kind, inspect.Parameter.empty if field.is_required() else field.default
+
+
+def spelled_out(
+    fields: Mapping[str, FieldInfo],
+    declare: Callable[[str, FieldInfo], tuple[Any, Any]] = _validated,
+) -> Callable[[Function], Function]:
+    """Show a function's `**options` as one parameter each, to help(), Prefect and the command.
+
+    `declare` gives a parameter's annotation and default.
+    """
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        added = [
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind
+            )
+            for name, field in fields.items()
+            for kind, default in [declare(name, field)]
+        ]
+        positional = [p for p in own if p.kind != p.KEYWORD_ONLY]
+        parameters = [*positional, *added, *own[len(positional) :]]
+        vars(function)["__signature__"] = signature.replace(parameters=parameters)
+        function.__annotations__ = {p.name: p.annotation for p in parameters}
+        return function
+
+    return decorate

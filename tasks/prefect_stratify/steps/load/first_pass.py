@@ -1,0 +1,216 @@
+"""The pass that every run makes: from sources to a `Dataset`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...core import limits
+from ...core.arrays import Ints, Mask, Words, starts_of
+from ...core.errors import StratifyError, counted, listed, quoted
+from ...options import SplitSpec, split_names
+from ...tables import Source
+from ...tables.hashes import row_words
+from .column import Coded, compact
+from .dataset import Dataset, Extent
+from .identity import Identity
+from .keys import key_words
+from .sample import Sample
+from .scan import Columns, Found, scan
+from .targets import Deciding, targets
+from .where import meeting
+
+
+@dataclass
+class Kept:
+    """What a batch leaves behind."""
+
+    coded: dict[str, Coded]
+    words: Words | None = None  # of the key, or else of the content
+    keyless: Ints | None = None  # the rows whose key is missing
+
+
+@dataclass
+class Keeping:
+    coded: list[str]
+    sparse: bool
+    key: list[str]
+    content: list[str]
+
+    def __call__(self, columns: Columns) -> Kept:
+        kept = Kept({name: compact(columns[name], name, sparse=self.sparse) for name in self.coded})
+        if self.key:
+            words, kept.keyless = key_words([columns[name] for name in self.key])
+            kept.words = pooled(words)
+        elif self.content:
+            kept.words = pooled(
+                row_words(self.content, [columns[n] for n in self.content], loose=True)
+            )
+        return kept
+
+
+def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = True) -> Dataset:
+    """Unless `whole`, what only a report or a history needs is left for `completed`."""
+    spec = _settled(asked, sources[0])
+    columns = _shared_columns(sources)
+    deciding = list(dict.fromkeys([*spec.by, *(name for name, _, _ in spec.where)]))
+    keeping = Keeping(deciding, len(spec.by) > 1, spec.key, columns * (whole and not spec.key))
+    names = list(dict.fromkeys([*deciding, *keeping.key, *keeping.content]))
+    found = [scan(source, names, keeping, sample=whole) for source in sources]
+    extents = list(map(_extent, sources, found))
+    batches = [batch for own in found for batch in own if batch.rows]
+    total = sum(extent.rows for extent in extents)
+    _refuse_size(total, sources[0].place)
+
+    read = _deciding(extents, {name: [b.kept.coded[name] for b in batches] for name in deciding})
+    kept: Mask | None = None
+    for name, sign, operand in spec.where:
+        met = meeting(name, sign, operand, read, _declared(sources[0], name))
+        kept = met if kept is None else kept & met
+    if kept is not None and not kept.any():
+        raise StratifyError(f"None of the {total:,} rows meets `where`. Loosen it.")
+
+    data = Dataset(extents, asked, spec, kept, total if kept is None else int(kept.sum()), columns)
+    if spec.key:
+        _refuse_keyless(data, batches)
+    identity = (
+        Identity(_only(joined([b.kept for b in batches], "words"), kept))
+        if spec.key or whole
+        else None
+    )
+    empty = sum(batch.empty_rows for own in found for batch in own)
+    warnings = [warning for source in sources for warning in source.warnings()][:5]
+    return replace(
+        data,
+        targets=targets(read, kept, spec),
+        keys=identity if spec.key else None,
+        contents=None if spec.key else identity,
+        sample=sample_of(data, batches) if whole else None,
+        codes=[sources[0].names.require(name, sources[0].place) for name in read.codes],
+        warnings=warnings + [f"Skipped {counted(empty, 'empty row')}."] * (empty > 0),
+        notes=read.notes + _idle_options(sources, read),
+    )
+
+
+def pooled(words: Words) -> Words:
+    """In Arrow's memory pool, which gives memory back when asked. malloc keeps small blocks."""
+    copy = np.frombuffer(pa.allocate_buffer(words.nbytes), np.uint64)
+    copy[:] = words
+    return copy
+
+
+def joined(batches: list[Any], field: str) -> Words:
+    """The batches' words, which they let go of."""
+    words = np.concatenate([getattr(batch, field) for batch in batches])
+    for batch in batches:
+        setattr(batch, field, None)
+    if len(words) > 1 << 20:
+        pa.default_memory_pool().release_unused()
+    return words
+
+
+def sample_of(data: Dataset, batches: Sequence[Found[Any]]) -> Sample:
+    starts = starts_of(np.array([batch.rows for batch in batches]))
+    taken = [
+        (b.sample[0] + at, b.sample[1]) for b, at in zip(batches, starts, strict=False) if b.sample
+    ]
+    rows = np.concatenate([np.empty(0, int), *(rows for rows, _ in taken)])
+    if data.kept is not None:
+        rows = np.where(data.kept[rows], np.searchsorted(np.flatnonzero(data.kept), rows), -1)
+    return Sample(rows, [table for _, table in taken], data.source.opening.reading)
+
+
+def _only(values: Ints, kept: Mask | None) -> Ints:
+    return values if kept is None else values[kept]
+
+
+def _settled(spec: SplitSpec, source: Source) -> SplitSpec:
+    """`a, b` is two columns, unless there is one of that name."""
+    update = {}
+    for option in ("by", "key"):
+        given = getattr(spec, option)
+        names = [
+            n
+            for name in given
+            for n in ([name] if source.names.find(name) else split_names([name]) or [name])
+        ]
+        if names != given:
+            update[option] = names
+    return SplitSpec(**spec.model_dump(exclude_unset=True) | update) if update else spec
+
+
+def _shared_columns(sources: Sequence[Source]) -> list[str]:
+    first, *others = sources
+    theirs = [(other.names, set(other.content())) for other in others]
+    shared = (n for n in first.content() if all(names.find(n) in held for names, held in theirs))
+    return sorted(map(first.names.neutral, shared))
+
+
+def _extent(source: Source, batches: list[Found[Kept]]) -> Extent:
+    counts, marks = [0] * len(source.readers), defaultdict(list)
+    for batch in batches:
+        for number, rows in batch.counts.items():
+            counts[number] += rows
+        if batch.marks and len(batch.counts) == 1:
+            marks[next(iter(batch.counts))].append(batch.marks)
+    return Extent(source, np.array(counts), dict(marks))
+
+
+def _declared(source: Source, name: str) -> pa.DataType:
+    return source.declared([source.names.require(name, source.place)]).types[0]
+
+
+def _deciding(extents: list[Extent], batches: dict[str, list[Coded]]) -> Deciding:
+    sources = [extent.source for extent in extents]
+    firsts = [np.diff([r.file for r in source.readers], prepend=-1) > 0 for source in sources]
+    starts = starts_of(np.concatenate([extent.counts for extent in extents]))[:-1]
+    return Deciding(
+        batches,
+        {
+            name
+            for name in batches
+            if all(
+                source.is_categorical(source.names.require(name, source.place))
+                for source in sources
+            )
+        },
+        sources[0].opening.reading,
+        starts[np.concatenate(firsts)],
+    )
+
+
+def _idle_options(sources: Sequence[Source], read: Deciding) -> list[str]:
+    heeded = {*read.from_text, *(name for source in sources for name in source.options)}
+    heeded.update(
+        name for source in sources for reader in source.readers for name in reader.options
+    )
+    return [
+        f"`{name}` has nothing to act on in this source."
+        for name in read.reading.given()
+        if name not in heeded
+    ]
+
+
+def _refuse_size(rows: int, place: str) -> None:
+    if not rows:
+        raise StratifyError(f"There are no rows in {place}. Give a table with some.")
+    if rows > limits.ROWS:
+        raise StratifyError(
+            f"The source has {rows:,} rows, and the limit is {limits.ROWS:,}. "
+            "Split a table of its keys and targets."
+        )
+
+
+def _refuse_keyless(data: Dataset, batches: list[Found[Kept]]) -> None:
+    starts = starts_of(np.array([batch.rows for batch in batches]))
+    pairs = zip(batches, starts, strict=False)
+    rows = np.concatenate([b.kept.keyless + at for b, at in pairs if b.kept.keyless is not None])
+    if len(rows := rows if data.kept is None else rows[data.kept[rows]]):
+        raise StratifyError(
+            f"The key {listed(data.spec.key)} is missing in {counted(len(rows), 'row')}, first in "
+            f"{replace(data, kept=None).row_name(int(rows[0]))}. Fill it in, or leave such rows "
+            f"out with the condition {quoted(f'{data.spec.key[0]} != null')}."
+        )

@@ -1,0 +1,70 @@
+"""Telling whether a version's files are as they were published, without reading them."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+import xxhash
+
+from ...core.errors import StorageError
+from ...core.parallel import on_threads
+from ...storage import Info, Location
+from .destination import Destination
+from .manifest import Manifest, Part, StoredFile
+
+_CLOCKS = ("modified", "ETag", "etag", "generation", "mtime", "created")
+
+
+def listed_files(folder: Location) -> dict[str, Info]:
+    return {str(folder / path): info for path, info in folder.files().items()}
+
+
+def sealed(parts: dict[str, Part], folder: Location) -> dict[str, Part]:
+    """Stamp each file, and make it read-only: an edit would reach every version that links it."""
+    found = listed_files(folder)
+
+    def seal(file: StoredFile) -> StoredFile:
+        # On a cluster, a worker that does not share this storage would have written to its own.
+        if (info := found.get(file.path)) is None or info["size"] != file.size:
+            raise StorageError(
+                f"{file.path} is not there as it was written. Use storage that all workers share."
+            )
+        if folder.local and os.name == "posix":
+            with suppress(OSError):  # some mounts have no modes
+                os.chmod(file.path, os.stat(file.path).st_mode & ~0o222)
+        return file.model_copy(update={"stamp": _stamp(info)})
+
+    return {
+        name: part.model_copy(update={"files": list(map(seal, part.files))})
+        for name, part in parts.items()
+    }
+
+
+def intact(
+    store: Destination, manifest: Manifest, among: Sequence[StoredFile] | None = None
+) -> list[StoredFile]:
+    """The files that have their size, and their stamp or else their checksum."""
+    found = listed_files(store.file(manifest.page).parent)
+    files = manifest.files() if among is None else among
+    sized = [file for file in files if found.get(file.path, {}).get("size") == file.size]
+    touched = [file for file in sized if file.stamp not in (None, _stamp(found[file.path]))]
+    checksums = on_threads(lambda file: _checksum(store.file(file.path)), touched)
+    edited = {
+        file.path for file, own in zip(touched, checksums, strict=True) if own != file.checksum
+    }
+    return [file for file in sized if file.path not in edited]
+
+
+def _stamp(info: Info) -> str:
+    return next((str(info[name]).strip('"') for name in _CLOCKS if info.get(name)), "")
+
+
+def _checksum(file: Location) -> str | None:
+    digest = xxhash.xxh3_128()
+    try:
+        with file.open() as stream:
+            while len(block := stream.read_buffer(8 << 20)):
+                digest.update(block)
+    except FileNotFoundError:
+        return None
+    return digest.hexdigest()

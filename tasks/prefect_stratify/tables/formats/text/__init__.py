@@ -1,0 +1,1 @@
+"""What CSV and JSON Lines share."""

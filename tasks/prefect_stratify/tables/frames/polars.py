@@ -1,0 +1,20 @@
+"""A polars DataFrame."""
+
+from typing import Any
+
+from ...core.arrays import Ints
+from .base import Frame
+
+
+class PolarsFrame(Frame):
+    def __init__(self, native: Any) -> None:
+        super().__init__(native.clone(), native.columns)
+
+    def column(self, name: str) -> Any:
+        return self.native[name]
+
+    def take(self, rows: Ints) -> Any:
+        return self.native[rows]
+
+
+FRAME = PolarsFrame

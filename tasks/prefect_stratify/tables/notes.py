@@ -1,0 +1,101 @@
+"""What Arrow, pandas and Spark note in a file's metadata. Splitting must leave it true."""
+
+import base64
+import json
+from collections.abc import Collection
+from typing import Any
+
+import pyarrow as pa
+
+_PANDAS, _SPARK = b"pandas", b"org.apache.spark.sql.parquet.row.metadata"
+_BROKEN = (ValueError, TypeError, KeyError, AttributeError, IndexError)
+
+
+def named_range(schema: pa.Schema) -> tuple[str, range] | None:
+    """A named pandas index that is stored as its bounds alone, which no part's would be."""
+    note = (schema.metadata or {}).get(_PANDAS, b"")
+    if b'"range"' not in note or b'"range", "name": null' in note:
+        return None
+    try:
+        index = json.loads(note)["index_columns"][0]
+        name, values = index["name"], range(index["start"], index["stop"], index["step"])
+    except _BROKEN:
+        return None
+    return (name, values) if isinstance(name, str) and name not in schema.names else None
+
+
+def with_index(schema: pa.Schema, name: str) -> pa.Schema:
+    """With that index as a last column."""
+    note = json.loads(schema.metadata[_PANDAS])
+    note |= {"index_columns": [name], "columns": [*note["columns"], _entry(name, "int64", "int64")]}
+    metadata = {**schema.metadata, _PANDAS: json.dumps(note)}
+    return schema.append(pa.field(name, pa.int64())).with_metadata(metadata)
+
+
+def matching(schema: pa.Schema, widened: Collection[str]) -> pa.Schema:
+    """Bring the notes in line with the columns. One that cannot be mended is dropped."""
+    if not (metadata := schema.metadata):
+        return schema
+    for key, mended in ((_PANDAS, _for_pandas), (_SPARK, _for_spark)):
+        if key in metadata:
+            try:
+                note = mended(json.loads(metadata[key]), schema, widened)
+                if note != json.loads(metadata[key]):
+                    metadata[key] = json.dumps(note)
+            except _BROKEN:
+                del metadata[key]
+    return schema.with_metadata(metadata)
+
+
+def index_of(schema: pa.Schema) -> list[str]:
+    """The columns that pandas reads as the index."""
+    note = json.loads((schema.metadata or {}).get(_PANDAS, b"{}"))
+    return [each for each in note.get("index_columns", ()) if isinstance(each, str)]
+
+
+def meaning(schema: pa.Schema) -> Any:
+    """The notes that bear on how rows are read back, without what differs from file to file."""
+    metadata = schema.metadata or {}
+    note = json.loads(metadata.get(_PANDAS, b"{}"))
+    return [note.get("columns"), index_of(schema), metadata.get(_SPARK, b"").hex()]
+
+
+def _for_pandas(note: dict[str, Any], schema: pa.Schema, widened: Collection[str]) -> Any:
+    noted, names = (
+        {each.get("field_name", each["name"]): each for each in note["columns"]},
+        schema.names,
+    )
+    for name in widened:  # or reading would narrow it again
+        noted.get(name, {})["numpy_type"] = "object"
+    if noted.keys() != set(names):
+        note["columns"] = [noted.get(name) or _entry(name, "object", "object") for name in names]
+    if not all(isinstance(each, dict) or each in names for each in note["index_columns"]):
+        raise KeyError
+    return note
+
+
+def _for_spark(note: dict[str, Any], schema: pa.Schema, widened: Collection[str]) -> Any:
+    noted = {each["name"]: each for each in note["fields"] if each["name"] not in widened}
+    added = {"type": "string", "nullable": True, "metadata": {}}
+    noted = {
+        each.name: {"name": each.name, **added} for each in schema if each.type == pa.string()
+    } | noted
+    return note | {"fields": [noted[name] for name in schema.names]}
+
+
+def _entry(name: str, kind: str, stored: str) -> dict[str, Any]:
+    return {
+        "name": name,
+        "field_name": name,
+        "pandas_type": kind,
+        "numpy_type": stored,
+        "metadata": None,
+    }
+
+
+def packed_schema(schema: pa.Schema) -> str:
+    return base64.b64encode(schema.serialize()).decode()
+
+
+def unpacked_schema(text: str | bytes) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text))) if text else pa.schema([])
