@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 import prefect_stratify as ps
-from helpers import SEEDS, moved, parts_of, published, table
-from prefect_stratify.steps.load.words import words
+from helpers import SEEDS, moved, parts_of, published, sizes, table
+from prefect_stratify.tables.hashes import words
 
 
 @pytest.mark.parametrize("key", [None, "id"])
@@ -141,15 +141,10 @@ def test_one_row_a_day_tests_every_weekday(key, seed):
 def test_deleting_rows_moves_none_and_only_warns(seed):
     earlier = ps.split(table(150), by="y", seed=seed)
     later = ps.split(
-        table(150).sample(frac=0.8, random_state=seed), by="y", seed=seed, previous=earlier
+        table(150).drop(earlier.indices("test")[::2]), by="y", seed=seed, previous=earlier
     )
-    report = later.report
-    assert not moved(parts_of(earlier), parts_of(later)) and report.passed
-    off = any(
-        abs(each.counts["test"] - each.rows / 5) >= max(1, 0.0501 * each.rows / 5)
-        for each in report.strata
-    )
-    assert not off or any("known rows" in warning for warning in report.warnings)
+    assert sizes(later) == [120, 15] and not moved(parts_of(earlier), parts_of(later))
+    assert later.report.passed and "known rows keeping their parts" in later.report.warnings[0]
 
 
 def test_new_rows_mend_what_deleting_skewed():
