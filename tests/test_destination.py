@@ -8,13 +8,16 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import prefect_stratify as ps
 from helpers import ROOT, command, moved, published, table
+from independent import on_disk
 from prefect_stratify import storage
 from prefect_stratify.interfaces import pipeline
 from prefect_stratify.steps.persist import Destination, attempts
@@ -200,6 +203,67 @@ def test_the_loser_of_a_commit_splits_again(anywhere, monkeypatch):
     assert published(anywhere, 1).items() <= published(anywhere, 2).items()
 
 
+@pytest.mark.parametrize("arrived", [True, False])
+@pytest.mark.parametrize("retried", [True, False])
+def test_a_commit_whose_answer_is_lost(anywhere, monkeypatch, arrived, retried):
+    """The client then gives up, or tries again and may meet its own first try."""
+    ps.split_file(table(100), anywhere, **OPTIONS)
+    claim = storage.Location.claim
+
+    def unanswered(*arguments):
+        if arrived:
+            claim(*arguments)
+        if not retried:
+            raise ConnectionResetError
+        claim(*arguments)
+
+    with monkeypatch.context() as patch, suppress(ps.StratifyError):
+        patch.setattr(storage.Location, "claim", unanswered)
+        assert ps.split_file(table(150), anywhere, **OPTIONS).version == 2
+    visible = on_disk(ps.split_file(table(150 if arrived or retried else 100), anywhere, **OPTIONS))
+    assert Destination(anywhere).versions() == ([1, 2] if arrived or retried else [1])
+    assert visible.items() <= on_disk(ps.split_file(table(200), anywhere, **OPTIONS)).items()
+
+
+def test_a_lost_latest_manifest_is_not_covered_by_the_one_before(out):
+    for rows in (100, 120):
+        ps.split_file(table(rows), out, **OPTIONS)
+    (out / "_manifests" / "v000002.json").unlink()
+    with pytest.raises(ps.StratifyError, match=r"v000002\.json is missing"):
+        ps.read_split(out, "test")
+    assert len(ps.read_split(out, "test", 1)) == 20
+
+
+def test_history_lists_what_it_can(out):
+    for rows in (100, 120):
+        ps.split_file(table(rows), out, **OPTIONS)
+    (out / "_manifests" / "v000002.json").write_text("{")
+    ps.split_file(table(130), out, **OPTIONS, restart=True)
+    run = command("history", out)
+    first, second, third = run.stdout.splitlines()[1:]
+    assert run.returncode == 0 and "100" in first and "damaged" in second and "restart" in third
+
+
+def test_only_the_latest_version_can_be_restored(out):
+    first = ps.split_file(table(100), out, **OPTIONS)
+    ps.split_file(table(120), out, **OPTIONS)
+    os.remove(first.parts["test"].files[0].path)
+    with pytest.raises(ps.StratifyError, match="only the latest version"):
+        ps.read_split(out, "test", 1)
+
+
+@pytest.mark.parametrize("edit", [b"id,y,x,zip\n1,a,0.5,7\n", b'"\xff\x00'])
+def test_editing_one_part_leaves_another_as_published(out, edit):
+    frame = table(100).assign(zip="7")
+    frame.loc[ps.split(frame, **OPTIONS).indices("train")[0], "zip"] = "007"
+    train = ps.split_file(frame, out, **OPTIONS, format="csv").parts["train"].path
+    before = ps.read_split(out, "test")
+    os.remove(train)
+    Path(train).write_bytes(edit)
+    pd.testing.assert_frame_equal(ps.read_split(out, "test"), before)
+    assert set(before.zip) == {"7"}
+
+
 def test_on_s3_only_an_old_and_overtaken_attempt_is_cleared(bucket, monkeypatch):
     store = Destination(f"{bucket}/out")
     for version in (1, 9):
@@ -226,6 +290,8 @@ def test_a_deleted_part_is_written_again(anywhere, format):
 
 def test_an_edited_part_is_refused_and_not_overwritten(out):
     path = ps.split_file(table(100), out, **OPTIONS, format="csv").parts["test"].path
+    assert not os.stat(path).st_mode & 0o222
+    os.chmod(path, 0o644)
     with open(path, "a") as part:
         part.write("1000,a,0\n")
     with pytest.raises(ps.StratifyError, match="not as it was published"):
