@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import prefect_stratify as ps
-from helpers import parts_of, published
-from prefect_stratify.steps.load.formats import text as text_format
+from helpers import parts_of, published, stored
+from prefect_stratify.tables.formats.text import reading as text_format
 
 FRAME = pd.DataFrame(
     {
@@ -176,10 +176,87 @@ ROWS = "".join(f"{at},{'ab'[at % 2]},x\n" for at in range(30))
     ],
 )
 def test_a_broken_file_gives_its_name_and_line(tmp_path, out, monkeypatch, block, content, message):
-    monkeypatch.setattr(text_format, "BLOCK_BYTES", block)
+    monkeypatch.setattr(text_format, "BATCH_BYTES", block)
     with pytest.raises(ps.StratifyError, match=rf"broken\.csv.*{message}"):
         ps.split_file(write(tmp_path / "broken.csv", content), out, by="y")
     assert not out.exists()
+
+
+@pytest.mark.parametrize("cell", ["€5", "≥65", "Ã©", "😀", "a\x01b", "\ufeff"])
+def test_valid_utf_8_is_read_as_that(tmp_path, out, cell):
+    source = write(tmp_path / "t.csv", f"id,y,z\n{ROWS}30,a,{cell}\n")
+    manifest = ps.split_file(source, out, by="y", format="parquet")
+    assert set(stored(manifest)["z"].to_pylist()) == {"x", cell}
+
+
+def tsv(texts):
+    lines = (f"{at}\t{texts.get(at, 'plain')}\t{'ab'[at % 2]}\n" for at in range(100))
+    return "id\ttext\ty\n" + "".join(lines)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {20: '"so', 50: '"and so'},
+        {20: '"so', 50: 'it ends"'},
+        {20: '"so'},
+        {20: '"Al" is', 21: '""x'},
+    ],
+)
+def test_stray_quotes_name_the_line_and_the_option(tmp_path, out, texts):
+    source = write(tmp_path / "t.tsv", tsv(texts))
+    with pytest.raises(ps.StratifyError, match=r"line 22, .*`quoting`"):
+        ps.split_file(source, out, by="y", key="id")
+    ps.split_file(source, out, by="y", key="id", quoting="none")
+    rows = pd.concat(ps.read_split(out, part) for part in ("train", "test"))
+    assert dict(zip(rows.id, rows.text, strict=True)) == dict.fromkeys(range(100), "plain") | texts
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_backslashes_before_quotes(tmp_path, out, format):
+    source = write(tmp_path / "t.csv", f'id,y,z\n{ROWS}30,a,"he said \\"fine\\", and left"\n')
+    with pytest.raises(ps.StratifyError, match=r"line 32, .*`quoting`"):
+        ps.split_file(source, out, by="y", format=format)
+    ps.split_file(source, out, by="y", format=format, quoting="backslash")
+    assert set(published(out, column="z")) == {"x", 'he said "fine", and left'}
+
+
+def test_a_bare_carriage_return_never_shifts_rows(tmp_path, out):
+    text = f"id,y,z\n{ROWS}".replace("\n5,", "\r5,").replace("\n20,", "\n\n20,")
+    with pytest.raises(ps.StratifyError, match="line 6, has a stray line end"):
+        ps.split_file(write(tmp_path / "t.csv", text), out, by="y", key="id")
+
+
+def test_rows_that_end_in_a_comma(tmp_path, out):
+    rows = ROWS.replace("\n", ",\n")
+    manifest = ps.split_file(write(tmp_path / "t.csv", f"id,y,z\n{rows}"), out, by="y")
+    lines = [line for p in manifest.parts.values() for line in Path(p.path).read_text().split()[1:]]
+    assert sorted(lines) == sorted(rows.split())
+    assert list(ps.read_split(out, "test")) == ["id", "y", "z"]
+    with pytest.raises(ps.StratifyError, match="line 32, has 4 cells"):
+        ps.split_file(write(tmp_path / "t.csv", f"id,y,z\n{rows}30,a,x,more\n"), out, by="y")
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        (b'9,a,"open\n', "line 32, opens a quote"),
+        (b"9,a\n", "line 32, has 2 cells"),
+        (b"Total,,\n", "line 32, is a row of totals"),
+    ],
+)
+def test_among_small_files_a_fault_names_its_own(tmp_path, out, last, message):
+    for at in range(5):
+        write(tmp_path / f"{at}.csv", f"id,y,z\n{ROWS}".encode() + last * (at in (2, 3)))
+    with pytest.raises(ps.StratifyError, match=rf"2\.csv, {message}"):
+        ps.split_file(tmp_path / "*.csv", out, by="y")
+
+
+def test_small_files_may_differ_in_encoding(tmp_path, out):
+    for at, encoding in enumerate(["utf-8", "utf-8", "cp1252", "utf-8"]):
+        write(tmp_path / f"{at}.csv", f"id,y,z\n{ROWS}30,a,café".encode(encoding))
+    assert ps.split_file(tmp_path / "*.csv", out, by="y").rows == 124
+    assert set(published(out, column="z")) == {"x", "café"}
 
 
 def test_a_wrong_encoding_names_the_line(tmp_path, out):
@@ -216,7 +293,7 @@ def test_rows_are_cut_where_a_csv_parser_cuts_them(tmp_path_factory, rows, line_
     folder = tmp_path_factory.mktemp("cut")
     source = write(folder / "t.csv", line_end.join(["a,id,y,b", *lines]))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_format, "BLOCK_BYTES", block)
+        patch.setattr(text_format, "BATCH_BYTES", block)
         manifest = ps.split_file(source, folder / "out", by="y")
     assert sorted(row for part in manifest.parts.values() for row in parsed(part.path)) == sorted(
         parsed(source)
