@@ -1,65 +1,45 @@
-"""The one optimizer: moves and swaps between two parts at a time, that lower the squared errors.
+"""The one optimizer: which descents to try, and when to give up.
 
 It is bounded by steps, never by time, so that it repeats.
 """
 
 import math
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
-from ...core.arrays import Floats, Ints, Mask, ranges, run_heads, sort_words, starts_of, tally
-from ...core.hashing import Dice
-from .shares import Shares
-from .trades import absolute_costs, best_trades, squared_costs
-from .units import Units
+from ...core.arrays import Ints
+from .descent import ROUND, Descent
 
-_POOL = 2048  # units of a part that a round looks at
-_WIDTH = 96  # of those, the units whose swaps it weighs
-_PATIENCE = 3  # uphill swaps in a row, before a round goes back to its best
-_ROUND = 20_000  # what any round costs, in the budget's unit: about one entry read
 _BUDGET = 100_000_000
 _RESTART_BUDGET = 80_000_000
 
 
-class Search:
-    def __init__(self, units: Units, parts: Ints, free: Mask, shares: Shares, dice: Dice) -> None:
-        self.units, self.free, self.shares, self.dice = units, free, shares, dice
-        self.grouped = bool(units.sizes.max() > 1)  # single rows only swap, and part sizes hold
-        self.low, remainder = (due.T for due in shares.due(units.totals))
-        self.due = self.low * units.scales + remainder * units.scales // shares.total
-        # With groups of 24 rows each, a count can come no nearer than a multiple of 24.
-        steps = units.steps() if self.grouped else 1
-        self.high = -(-(self.low + (remainder > 0)) // steps) * steps
-        self.low = self.low // steps * steps
-        self.active = np.ones(len(units.totals), bool)
-        self.budget = _BUDGET + min(200 * len(units.counts), _BUDGET + 40 * len(units.counts))
-        self.restarting, self.urgency = False, np.ones(len(units.totals), np.int64)
-        # In absolute errors, the parts' sizes only break ties, unless no stratum does their job.
-        self._weights = np.full(len(units.totals), 64)
-        self._weights[0] = 1 if units.covered else 64
-        self._reset(parts)
+class Search(Descent):
+    @cached_property
+    def budget(self) -> int:
+        entries = len(self.units.counts)
+        return _BUDGET + min(200 * entries, _BUDGET + 40 * entries)
 
     def run(self) -> Ints:
         units, start = self.units, self.parts.copy()
         if not units.required.all():
-            self._descend(self.free, self.budget // 3)
+            self.descend(self.free, self.budget // 3)
             self.active, start = units.required, self.parts.copy()
         # Small groups get the first chance to mend the counts. If they can, the large ones stay
         # where chance put them.
         ranked = np.sort(units.sizes[self.free])
         caps = {int(ranked[len(ranked) * tenths // 10]) for tenths in (5, 8)} - {int(ranked[-1])}
         for cap in sorted(caps):
-            before = self._error()
-            if self._descend(self.free & (units.sizes <= cap), self.budget // 8):
+            before = self.error()
+            if self.descend(self.free & (units.sizes <= cap), self.budget // 8):
                 return self.parts
-            if self._error() < before // 20:  # nearly: a few trades of large groups will do
+            if self.error() < before // 20:  # nearly: a few trades of large groups will do
                 break
-            self._reset(start)
+            self.reset(start)
         if not self.grouped:
             self._insist()
-        elif not self._descend(self.free, self.budget) and self._worth_restarting():
+        elif not self.descend(self.free, self.budget) and self._worth_restarting():
             self._restart()
         return self.parts
 
@@ -67,13 +47,13 @@ class Search:
         """Whenever the search stalls, the counts that are still off weigh more."""
         best, least, left = self.parts, math.inf, self.budget
         most = 4 * self.units.scales.max() // self.units.scales
-        while not self._descend(self.free, left):
-            if (error := self._error()) <= least:
+        while not self.descend(self.free, left):
+            if (error := self.error()) <= least:
                 best, least = self.parts.copy(), error
-            if (left := left - self.spent - _ROUND) <= 0:
-                self._reset(best)
+            if (left := left - self.spent - ROUND) <= 0:
+                self.reset(best)
                 return
-            self.urgency = np.minimum(self.urgency + self._missed() * (1 + self.urgency // 4), most)
+            self.urgency = np.minimum(self.urgency + self.missed() * (1 + self.urgency // 4), most)
             self.restarting = True
 
     def _worth_restarting(self) -> bool:
@@ -84,47 +64,6 @@ class Search:
         if not self.shares.even:
             return bool(off > 0.02 * self.shares.weights.min() / self.shares.total)
         return bool(off > 1e-7 * len(self.parts))
-
-    def _reset(self, parts: Ints) -> None:
-        units, count = self.units, len(self.shares)
-        self.parts, self.members = parts.copy(), tally(parts, count)
-        cells = np.repeat(parts.astype(np.int64) * len(units.totals), np.diff(units.starts))
-        sums = np.bincount(cells + units.counts, units.amounts, count * len(units.totals))
-        self.held = sums.astype(np.int64).reshape(count, -1)
-
-    def _missed(self, parts: list[int] | slice = slice(None)) -> Mask:
-        held = self.held[parts]
-        missed: Mask = ((held < self.low[parts]) | (held > self.high[parts])).any(axis=0)
-        return missed & self.active
-
-    def _error(self) -> int:
-        distance = np.abs(self.held * self.units.scales - self.due).sum(axis=0)
-        return int((distance * self._weights)[self.active].sum())
-
-    def _descend(self, movable: Mask, budget: int, *, squared: bool = True) -> bool:
-        """Improve until every count is within a row, which is returned, or nothing helps."""
-        pairs = list(combinations(range(len(self.shares)), 2))
-        exhaustive = movable.sum() <= _WIDTH
-        patience = 1 if exhaustive or self.restarting else 2 + 12 // len(pairs)
-        changed, seen = [0] * len(self.shares), dict.fromkeys(pairs, -1)
-        clock = idle = 0
-        self.spent = 0
-        while self._missed().any():
-            idle += 1
-            if idle > patience:
-                return False
-            for at in np.argsort(self.dice.roll(len(pairs)), kind="stable").tolist():
-                a, b = pair = pairs[at]
-                if self.spent > budget:
-                    return False
-                if exhaustive and seen[pair] > max(changed[a], changed[b]):
-                    continue
-                clock += 1
-                seen[pair] = clock
-                if self._round(a, b, movable, squared):
-                    changed[a] = changed[b] = clock
-                    idle = 0 if self.grouped or not self.restarting else idle
-        return True
 
     def _restart(self) -> None:
         """A local best can be poor where some units are large. Move a few, let the others settle
@@ -137,15 +76,15 @@ class Search:
         )
         free = free[np.argsort(-heft[free], kind="stable")]
         left = min(
-            _RESTART_BUDGET // (1 if self.shares.even else 8), _ROUND * len(free) ** 2 * count
+            _RESTART_BUDGET // (1 if self.shares.even else 8), ROUND * len(free) ** 2 * count
         )
         best, least, movable = self.parts, math.inf, self.free
         while True:
             for own, squared in ((movable, True), (self.free, False)):
-                if self._descend(own, left, squared=squared):
+                if self.descend(own, left, squared=squared):
                     return
-                left -= self.spent + _ROUND
-            if (error := self._error()) <= least:
+                left -= self.spent + ROUND
+            if (error := self.error()) <= least:
                 best, least = self.parts, error
             if left <= 0 or not self._worth_restarting():
                 break
@@ -155,116 +94,5 @@ class Search:
             shaken[loose], movable[loose] = np.roll(best[loose], 1), False
             if self.grouped and (best == shaken[loose[0]]).sum() > 1:
                 shaken[loose[0]] = self.dice.below(count, 1)[0]
-            self._reset(shaken)
-        self._reset(best)
-
-    def _round(self, a: int, b: int, movable: Mask, squared: bool) -> bool:
-        """Trade units between two parts. Returns whether the error fell."""
-        units = self.units
-        self.spent += len(units.totals)
-        if not (missed := self._missed([a, b])).any():
-            return False
-        factors = self.active * self.urgency
-        scales = units.scales * factors
-        errors = (self.held[[a, b]] * scales - self.due[[a, b]] * factors).astype(np.float64)
-        gap, slack = errors[0] - errors[1], np.abs(errors[0] + errors[1])
-        pull = gap if squared else gap * (np.abs(gap) > slack)
-        width = self._width if squared else max(4, min(_WIDTH // 3, 256 // math.isqrt(len(gap))))
-        pool = self._pool(a, b, movable, (np.abs(pull) + 1) * missed)
-        sides = [
-            self._shortlist(pool[self.parts[pool] == part], sign * pull, scales, width)
-            for part, sign in ((a, 1), (b, -1))
-        ]
-        chosen, split = np.concatenate(sides), len(sides[0])
-        if not len(chosen):
-            return False
-
-        entries, lengths = units.entries(chosen)
-        counts = units.counts[entries]
-        touched = np.zeros(len(scales), bool)
-        touched[counts] = True
-        rows = np.repeat(np.arange(len(chosen)), lengths)
-        table = np.zeros((len(chosen), touched.sum()))
-        table[rows, starts_of(touched)[counts]] = units.amounts[entries]
-        table[split:] *= -1
-        vectors = table * scales[touched].astype(np.float64)
-        spare = (self.members[a] - 1, self.members[b] - 1) if self.grouped else None
-        if squared:
-            costs = squared_costs(vectors, gap[touched], split)
-            self.spent += table.size * (16 + len(chosen)) // 256
-        else:
-            costs = absolute_costs(
-                vectors, gap[touched], slack[touched], self._weights[touched], split
-            )
-        moved, gain, steps = best_trades(costs, split, len(chosen), spare, level=squared)
-        self.spent += _ROUND + steps * (
-            1000 + len(chosen) ** 2 * (1 if squared else 2 * touched.sum()) // 64
-        )
-
-        flow = table[moved].sum(axis=0).astype(np.int64)
-        self.held[a, touched] -= flow
-        self.held[b, touched] += flow
-        self.parts[chosen[moved]] = np.where(moved < split, b, a)
-        net = 2 * int((moved < split).sum()) - len(moved)
-        self.members[[a, b]] += [-net, net]
-        return gain > 0
-
-    def _pool(self, a: int, b: int, movable: Mask, urgency: Floats) -> Ints:
-        """All units, or else some at random and some that hold the counts that are most off."""
-        many, count = len(self.parts), len(self.shares)
-        if many <= _POOL * count:
-            return np.flatnonzero(movable & ((self.parts == a) | (self.parts == b)))
-        starts, holders = self._holders
-        worst = np.flatnonzero(urgency)
-        jitter = self.dice.below(1024, len(worst)) + 256
-        worst = worst[np.argsort(-urgency[worst] * jitter, kind="stable")[:128]]
-        sizes = starts[worst + 1] - starts[worst]
-        taken = np.minimum(sizes, _POOL * min(count, 16) // (2 * len(worst)))
-        first = starts[worst] + self.dice.below(sizes - taken + 1, len(worst))
-        free = self._free_units
-        anywhere = free[self.dice.below(len(free), _POOL * min(count, 16) // 2)]
-        pool = np.concatenate([holders[ranges(first, taken)], anywhere])
-        sides = self.parts[pool]
-        pool = np.sort(pool[((sides == a) | (sides == b)) & movable[pool]])
-        self.spent += 2 * len(sides)
-        distinct: Ints = pool[run_heads(pool)]
-        return distinct
-
-    @cached_property
-    def _free_units(self) -> Ints:
-        return np.flatnonzero(self.free)
-
-    @cached_property
-    def _holders(self) -> tuple[Ints, Ints]:
-        """The free units that hold each count, in a random order."""
-        units = self.units
-        shuffled = self._free_units[sort_words(self.dice.roll(len(self._free_units)))[0]]
-        entries, lengths = units.entries(shuffled[: 1 << 21])
-        counts = units.counts[entries]
-        owners = np.repeat(shuffled[: 1 << 21], lengths)[sort_words(counts.astype(np.uint64))[0]]
-        return starts_of(tally(counts, len(units.totals))), owners
-
-    def _shortlist(self, pool: Ints, gap: Floats, scales: Ints, width: int) -> Ints:
-        """The units whose leaving would help most, and some at random."""
-        units = self.units
-        if len(pool) <= width:
-            return pool
-        entries, lengths = units.entries(pool)
-        counts = units.counts[entries]
-        amounts = units.amounts[entries] * scales[counts]
-        change = np.add.reduceat(amounts * (amounts - gap[counts]), starts_of(lengths)[:-1])
-        self.spent += len(entries)
-        rolls = self.dice.roll(len(pool))
-        change[rolls < np.uint64(2**64 // 3 * width // len(pool))] = -np.inf
-        cutoff = np.partition(change, width)[width]
-        close = np.flatnonzero(change <= cutoff)
-        best: Ints = pool[close[np.lexsort((rolls[close], change[close]))[:width]]]
-        return best
-
-    @cached_property
-    def _width(self) -> int:
-        """Fewer where each unit adds to very many counts."""
-        touched = min(
-            len(self.units.totals), _WIDTH * math.ceil(len(self.units.counts) / len(self.parts))
-        )
-        return min(_WIDTH, max(16, (1 << 22) // touched))
+            self.reset(shaken)
+        self.reset(best)
