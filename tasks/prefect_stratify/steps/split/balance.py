@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.arrays import Ints, Mask, Words, gather, scatter, tally
+from ...core.arrays import Ints, Mask, Words, gather, scatter, sort_words, tally
 from ...core.hashing import Dice
 from ..bin import Strata
 from ..load import Identity
@@ -23,15 +23,7 @@ def balanced_units(
     dice: Dice,
 ) -> Ints:
     """Each row's part. `fixed` has those that are settled, and `identity` makes rows into units."""
-    if identity:
-        sizes, firsts = identity.sizes, identity.first_rows
-        # Numbering units by their draws makes the rows' order and the hash of a value irrelevant.
-        order = Identity(draws[firsts]).order
-        sizes, firsts = sizes[order], firsts[order]
-        owner = identity.to_rows(scatter(np.arange(len(order), dtype=np.int32), order))
-    else:
-        owner = firsts = np.arange(len(draws), dtype=np.int32)
-        sizes = np.ones(len(draws), np.uint8)
+    owner, sizes, firsts = _numbered(identity, draws)
     parts = np.full(len(sizes), UNSET, np.uint8)
     settled = np.flatnonzero(fixed != UNSET)
     parts[owner[settled]] = fixed[settled]
@@ -51,6 +43,20 @@ def balanced_units(
     counts = _none_empty(counts[0], tally(parts[~free], len(shares)))
     parts[order] = spread(counts[None], dice)
     return gather(Search(units, parts, free, shares, dice).run(), owner)
+
+
+def _numbered(identity: Identity | None, draws: Words) -> tuple[Ints, Ints, Ints]:
+    """Each row's unit, and each unit's size and first row.
+
+    The search breaks ties by a unit's number. Numbers go by draw, so that neither a row's position
+    nor its key has a say.
+    """
+    groups = identity if identity and identity.repeats else None
+    order = sort_words(draws[groups.first_rows] if groups else draws)[0]
+    numbers = scatter(np.arange(len(order), dtype=np.int32), order)
+    if groups:
+        return groups.to_rows(numbers), groups.sizes[order], groups.first_rows[order]
+    return numbers, np.ones(len(order), np.uint8), order
 
 
 def _along_values(
