@@ -25,6 +25,11 @@ class Descent:
         self.grouped = bool(units.sizes.max() > 1)  # single rows only swap, and part sizes hold
         self.low, remainder = (due.T for due in shares.due(units.totals))
         self.due = self.low * units.scales + remainder * units.scales // shares.total
+        if not self.grouped and not shares.even:
+            # A class of one row is nearest to its shares in train. If each aimed there, none of
+            # them would ever be tested.
+            for counts, aims in units.rounded(shares, dice):
+                self.due[:, counts] = aims.T * units.scales[counts]
         # With groups of 24 rows each, a count can come no nearer than a multiple of 24.
         steps = units.steps() if self.grouped else 1
         self.high = -(-(self.low + (remainder > 0)) // steps) * steps

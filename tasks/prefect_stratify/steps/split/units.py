@@ -1,6 +1,7 @@
 """Groups, labels and several columns as one problem: units that each add to some counts."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,7 +19,9 @@ from ...core.arrays import (
     starts_of,
     tally,
 )
+from ...core.hashing import Dice
 from ..bin import Strata
+from .counts import best_counts
 from .picking import lots_of
 from .shares import Shares
 
@@ -38,6 +41,7 @@ class Units:
     required: Mask  # strata and part sizes, rather than combinations
     scored: Mask  # strata alone
     lots: Words
+    partitions: list[Ints]  # sets of counts that hold each row once: a column, or the combinations
     covered: bool  # whether strata hold every row, so that balancing them balances sizes too
 
     def entries(self, units: Ints) -> tuple[Ints, Ints]:
@@ -52,6 +56,11 @@ class Units:
         rest = steps[self.counts] == 0
         np.gcd.at(steps, self.counts[rest], self.amounts[rest])
         return np.maximum(steps, 1)
+
+    def rounded(self, shares: Shares, dice: Dice) -> Iterator[tuple[Ints, Ints]]:
+        """Each partition's counts, and what the parts would get of them if it were alone."""
+        for counts in sorted(filter(len, self.partitions), key=lambda counts: counts[0]):
+            yield counts, best_counts(self.totals[counts], shares, self.lots[counts], dice)
 
     def likeness(self) -> tuple[Ints, Words]:
         """Each unit's most telling stratum, and a word that units with the same strata share."""
@@ -95,7 +104,13 @@ def build(
     starts, counts, amounts = _entries(families, owner, len(sizes), counted)
 
     roles = roles[order]
-    totals = np.maximum(np.bincount(counts, amounts, len(order)).astype(np.int64), 1)
+    sums = np.bincount(counts, amounts, len(order)).astype(np.int64)
+    totals = np.maximum(sums, 1)
+    partitions = [
+        np.sort(own[sums[own] > 0])
+        for f, own in zip(families, numbers, strict=False)
+        if f.rows is None and f.role != "size"
+    ]
     covered = any(f.role == "stratum" and f.rows is None for f in families)
     required, scored = roles != "combination", roles == "stratum"
     units = Units(
@@ -108,6 +123,7 @@ def build(
         required,
         scored,
         lots[order],
+        partitions,
         covered,
     )
     if sizes.max() > 1 and not shares.even:
