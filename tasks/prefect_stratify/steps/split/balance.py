@@ -6,6 +6,7 @@ from ...core.arrays import Ints, Mask, Words, gather, scatter, sort_words, tally
 from ...core.hashing import Dice
 from ..bin import Strata
 from ..load import Identity
+from .bands import Bands
 from .counts import fair_counts
 from .picking import as_draws, by_value, spread
 from .search import Search
@@ -31,7 +32,8 @@ def balanced_units(
         return gather(parts, owner)
 
     units = build(strata, owner, sizes, counted, draws, shares)
-    order = start_order(units, _along_values(strata, draws, owner, sizes, firsts))
+    bands = Bands(sizes, shares) if sizes.max() > sizes.min() else None
+    order = start_order(units, bands, _along_values(strata, draws, owner, sizes, firsts))
     order = order[free[order]]
     rows = units.amounts[units.starts[:-1]]
     held = np.bincount(parts[~free], rows[~free], len(shares)).astype(np.int64)[None]
@@ -42,7 +44,7 @@ def balanced_units(
         counts = fair_counts(held * 0, np.array([len(order)]), by_rows, None, dice)
     counts = _none_empty(counts[0], tally(parts[~free], len(shares)))
     parts[order] = spread(counts[None], dice)
-    return gather(Search(units, parts, free, shares, dice).run(), owner)
+    return gather(Search(units, parts, free, shares, dice, bands).run(), owner)
 
 
 def _numbered(identity: Identity | None, draws: Words) -> tuple[Ints, Ints, Ints]:

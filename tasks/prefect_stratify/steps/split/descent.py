@@ -8,8 +8,9 @@ import numpy as np
 
 from ...core.arrays import Floats, Ints, Mask, ranges, run_heads, sort_words, starts_of, tally
 from ...core.hashing import Dice
+from .bands import Bands
 from .shares import Shares
-from .trades import absolute_costs, best_trades, squared_costs
+from .trades import absolute_costs, best_trades, squared_costs, within_bands
 from .units import Units
 
 ROUND = 20_000  # what any round costs, in the budget's unit: about one entry read
@@ -20,8 +21,11 @@ _WIDTH = 96  # of those, the units whose swaps it weighs
 class Descent:
     """Each unit's part and the counts that follow, and the way downhill from there."""
 
-    def __init__(self, units: Units, parts: Ints, free: Mask, shares: Shares, dice: Dice) -> None:
+    def __init__(
+        self, units: Units, parts: Ints, free: Mask, shares: Shares, dice: Dice, bands: Bands | None
+    ) -> None:
         self.units, self.free, self.shares, self.dice = units, free, shares, dice
+        self.bands = bands
         self.grouped = bool(units.sizes.max() > 1)  # single rows only swap, and part sizes hold
         self.low, remainder = (due.T for due in shares.due(units.totals))
         self.due = self.low * units.scales + remainder * units.scales // shares.total
@@ -47,6 +51,8 @@ class Descent:
         cells = np.repeat(parts.astype(np.int64) * len(units.totals), np.diff(units.starts))
         sums = np.bincount(cells + units.counts, units.amounts, count * len(units.totals))
         self.held = sums.astype(np.int64).reshape(count, -1)
+        if self.bands:
+            self._banded = self.bands.held(parts)
 
     def missed(self, parts: list[int] | slice = slice(None)) -> Mask:
         held = self.held[parts]
@@ -57,11 +63,13 @@ class Descent:
         distance = np.abs(self.held * self.units.scales - self.due).sum(axis=0)
         return int((distance * self._weights)[self.active].sum())
 
-    def descend(self, movable: Mask, budget: int, *, squared: bool = True) -> bool:
+    def descend(
+        self, movable: Mask, budget: int, *, squared: bool = True, hasty: bool = False
+    ) -> bool:
         """Improve until every count is within a row, which is returned, or nothing helps."""
         pairs = list(combinations(range(len(self.shares)), 2))
         exhaustive = movable.sum() <= _WIDTH
-        patience = 1 if exhaustive or self.restarting else 2 + 12 // len(pairs)
+        patience = 1 if exhaustive or self.restarting else 2 + (2 if hasty else 12) // len(pairs)
         changed, seen = [0] * len(self.shares), dict.fromkeys(pairs, -1)
         clock = idle = 0
         self.spent = 0
@@ -95,9 +103,10 @@ class Descent:
         pull = gap if squared else gap * (np.abs(gap) > slack)
         width = self._width if squared else max(4, min(_WIDTH // 3, 256 // math.isqrt(len(gap))))
         pool = self._pool(a, b, movable, (np.abs(pull) + 1) * missed)
+        room = self.bands.room(self._banded, a, b) if self.bands else None
         sides = [
-            self._shortlist(pool[self.parts[pool] == part], sign * pull, scales, width)
-            for part, sign in ((a, 1), (b, -1))
+            self._shortlist(pool[self.parts[pool] == part], sign * pull, scales, width, own)
+            for part, sign, own in zip((a, b), (1, -1), room or (None, None), strict=True)
         ]
         chosen, split = np.concatenate(sides), len(sides[0])
         if not len(chosen):
@@ -120,6 +129,8 @@ class Descent:
             costs = absolute_costs(
                 vectors, gap[touched], slack[touched], self._weights[touched], split
             )
+        if self.bands and room:
+            costs = within_bands(costs, self.bands.of_units[chosen], room, split)
         moved, gain, steps = best_trades(costs, split, len(chosen), spare, level=squared)
         self.spent += ROUND + steps * (
             1000 + len(chosen) ** 2 * (1 if squared else 2 * touched.sum()) // 64
@@ -129,6 +140,12 @@ class Descent:
         self.held[a, touched] -= flow
         self.held[b, touched] += flow
         self.parts[chosen[moved]] = np.where(moved < split, b, a)
+        if self.bands:
+            ways = np.where(moved < split, 1, -1)
+            bands = self.bands.of_units[chosen[moved]]
+            shifted = np.bincount(bands, ways, self.bands.count).astype(np.int64)
+            self._banded[a] -= shifted
+            self._banded[b] += shifted
         net = 2 * int((moved < split).sum()) - len(moved)
         self.members[[a, b]] += [-net, net]
         return gain > 0
@@ -168,7 +185,9 @@ class Descent:
         owners = np.repeat(shuffled[: 1 << 21], lengths)[sort_words(counts.astype(np.uint64))[0]]
         return starts_of(tally(counts, len(units.totals))), owners
 
-    def _shortlist(self, pool: Ints, gap: Floats, scales: Ints, width: int) -> Ints:
+    def _shortlist(
+        self, pool: Ints, gap: Floats, scales: Ints, width: int, room: Ints | None
+    ) -> Ints:
         """The units whose leaving would help most, and some at random."""
         units = self.units
         if len(pool) <= width:
@@ -178,6 +197,8 @@ class Descent:
         amounts = units.amounts[entries] * scales[counts]
         change = np.add.reduceat(amounts * (amounts - gap[counts]), starts_of(lengths)[:-1])
         self.spent += len(entries)
+        if self.bands and room is not None:
+            change[room[self.bands.of_units[pool]] == 0] = np.inf
         rolls = self.dice.roll(len(pool))
         change[rolls < np.uint64(2**64 // 3 * width // len(pool))] = -np.inf
         cutoff = np.partition(change, width)[width]

@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Floats, Ints, Mask
+from .bands import Room
 
 Costs = Callable[[list[int]], Floats]  # told which units have just moved, it gives the next table
 _PATIENCE = 3  # uphill trades in a row, before going back to the best so far
@@ -17,16 +18,14 @@ _PATIENCE = 3  # uphill trades in a row, before going back to the best so far
 
 def squared_costs(vectors: Floats, gap: Floats, split: int) -> Costs:
     """Half the change in the sum of squared errors. `gap` is one part's errors less the other's."""
-    products = vectors @ vectors.T
-    change = products.diagonal() - vectors @ gap
-    products *= 2
+    change = np.einsum("ij,ij->i", vectors, vectors) - vectors @ gap
     crossed = np.zeros((split + 1, len(change) - split + 1))
-    crossed[:-1, :-1] = products[:split, split:]
+    crossed[:-1, :-1] = 2 * vectors[:split] @ vectors[split:].T
     leaving, coming = np.zeros((split + 1, 1)), np.zeros(crossed.shape[1])
 
     def costs(moved: list[int]) -> Floats:
         for unit in moved:
-            np.add(change, products[unit], out=change)
+            np.add(change, vectors @ (2 * vectors[unit]), out=change)
         leaving[:-1, 0], coming[:-1] = change[:split], change[split:]
         return crossed + leaving + coming
 
@@ -47,6 +46,33 @@ def absolute_costs(vectors: Floats, gap: Floats, slack: Floats, weights: Ints, s
         return totals - totals[-1, -1]  # type: ignore[no-any-return]
 
     return costs
+
+
+def within_bands(costs: Costs, bands: Ints, room: Room, split: int) -> Costs:
+    """The same costs, but with no trade that takes more from a band than it has room for."""
+    forth, back = room.forth.tolist(), room.back.tolist()
+    # To trade with no unit is to trade with the last band, which has no limits.
+    leaving, coming = np.append(bands[:split], -1), np.append(bands[split:], -1)
+    unlike = leaving[:, None] != coming
+    barred: Mask | None = None
+
+    def limited(moved: list[int]) -> Floats:
+        nonlocal barred
+        for unit in moved:
+            band = bands[unit]
+            used, freed = (forth, back) if unit < split else (back, forth)
+            used[band] -= 1
+            freed[band] += 1
+            if used[band] <= 0 or freed[band] <= 1:
+                barred = None
+        if barred is None:
+            barred = np.equal(forth, 0)[leaving, None] | np.equal(back, 0)[coming]
+            barred &= unlike
+        table = costs(moved)
+        np.putmask(table, barred, np.inf)
+        return table
+
+    return limited
 
 
 def best_trades(

@@ -21,11 +21,13 @@ from ...core.arrays import (
 )
 from ...core.hashing import Dice
 from ..bin import Strata
+from .bands import Bands
 from .counts import best_counts
 from .picking import lots_of
 from .shares import Shares
 
 _MOST_COMBINATIONS = 20_000
+_FEW_COUNTS = 256
 
 
 @dataclass
@@ -210,7 +212,7 @@ def _pool_thin_strata(units: Units, shares: Shares) -> None:
     units.lots = np.append(units.lots, np.uint64(0))
 
 
-def start_order(units: Units, within: Words) -> Ints:
+def start_order(units: Units, bands: Bands | None, within: Words) -> Ints:
     """Units beside their like, so that spreading the parts along them is a good start."""
     telling, words = units.likeness()
     bits = len(units.totals).bit_length()
@@ -220,4 +222,8 @@ def start_order(units: Units, within: Words) -> Ints:
     keys |= kinds.astype(np.uint64)
     keys <<= 48 - bits
     keys |= within >> (16 + bits)
-    return sort_words(keys)[0]
+    order = sort_words(keys)[0]
+    # The search mends strata and only guards bands, so bands lead, unless strata are too many.
+    if bands and len(units.totals) <= _FEW_COUNTS:
+        return order[sort_words(bands.of_units[order].astype(np.uint64))[0]]
+    return order
