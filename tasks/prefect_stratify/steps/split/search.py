@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ...core.arrays import Ints
+from .blas import one_thread
 from .descent import ROUND, Descent
 
 _BUDGET = 100_000_000
@@ -24,6 +25,7 @@ class Search(Descent):
         entries = len(self.units.counts)
         return _BUDGET + min(200 * entries, _BUDGET + 40 * entries)
 
+    @one_thread()
     def run(self) -> Ints:
         units = self.units
         if not units.required.all():
