@@ -5,9 +5,10 @@ import numpy as np
 from ...core.arrays import Ints, Words, dense_ranks, sort_words, starts_of
 from ...core.hashing import Dice
 from .shares import Shares
-from .transport import round_at_random, shift_to_totals
+from .transport import round_at_random, round_in_turn, shift_to_totals
 
 _ONE = 1 << 20  # chances are whole numbers out of this, so that every machine agrees
+_MOST_CELLS = 400_000  # rounding more than these one by one takes several seconds
 _TRICKLE = 10  # with fewer new rows, holding the sizes would skew a row's chance by over 2 points
 _PLAY = 2  # the rows by which a trickle may leave a part's size off its share
 
@@ -78,7 +79,8 @@ def fair_counts(known: Ints, fresh: Ints, shares: Shares, lots: Words | None, di
         firsts = order[heads]
     members = np.bincount(groups)[:, None]
     sure, doubt = np.divmod(members * chances[firsts], _ONE)
-    ups = sure + round_at_random(doubt, _ONE, dice)
+    giant = np.count_nonzero(doubt) > _MOST_CELLS
+    ups = sure + (round_in_turn if giant else round_at_random)(doubt, _ONE, dice)
 
     # Now the parts' own sizes. As above, a unit in the last row rounds a size down.
     room = np.vstack([members * (chances[firsts] > 0), part_remainder > 0])
@@ -87,7 +89,9 @@ def fair_counts(known: Ints, fresh: Ints, shares: Shares, lots: Words | None, di
     # Rounding a size to the nearest row skews each stratum's chance. Among many, by under 2%.
     off = np.minimum(part_remainder, shares.total - part_remainder)
     nearest = not part_known.any() and (50 * off <= shares.total * (chances > 0).sum(axis=0)).all()
-    ranks = np.lexsort((dice.roll(len(shares)), part_remainder if nearest else -spare, -room[-1]))
+    # In a giant table every shift is slow, so sizes that tie stay as they fell.
+    ties = (dice.roll(len(shares)), -spare * giant)
+    ranks = np.lexsort((*ties, part_remainder if nearest else -spare, -room[-1]))
     down = (ranks.argsort() < spare.sum()).astype(np.int64)
     table = np.vstack([ups, down])
     if nearest:

@@ -1,10 +1,10 @@
-"""Two ways to round a table of counts so that its row and column totals hold."""
+"""Ways to round a table of counts so that its row and column totals hold."""
 
 from itertools import pairwise
 
 import numpy as np
 
-from ...core.arrays import Ints
+from ...core.arrays import Ints, starts_of
 from ...core.hashing import Dice
 
 _FAR = 1 << 61
@@ -82,6 +82,27 @@ def round_at_random(chances: Ints, one: int, dice: Dice) -> Ints:
                 del forest[a][b], forest[b][a]
                 rounded[max(a, b), ~min(a, b)] = value // one
     return rounded[:-1]
+
+
+def round_in_turn(chances: Ints, one: int, dice: Dice) -> Ints:
+    """The same for a table too large to go through cell by cell, with a step for each row.
+
+    A column's next unit falls due at a random point of its running sum, and each row gives its
+    units to the columns that are most overdue. Rows keep their sums. Columns with equal chances are
+    treated alike and stay within a unit; for others, chances and sums are only close.
+    """
+    rounded = np.zeros_like(chances)
+    units = chances.sum(axis=1) // one
+    thresholds = dice.below(one, chances.shape[1] + int(units.sum()))
+    waits, later = np.split(thresholds, [chances.shape[1]])
+    owed, closed = np.zeros_like(waits), _FAR * (chances == 0)
+    for row, (first, last) in enumerate(pairwise(starts_of(units).tolist())):
+        owed += chances[row]
+        takers = (waits - owed + closed[row]).argsort(kind="stable")[: last - first]
+        rounded[row, takers] = 1
+        owed[takers] -= one
+        waits[takers] = later[first:last]
+    return rounded
 
 
 def _path(forest: dict[int, dict[int, int]], end: int, start: int) -> list[int]:
