@@ -1,14 +1,25 @@
 """Which stratum each row is in."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from ...core import arrow
-from ...core.arrays import Floats, Ints, Mask, Words, dense_ranks, gather, starts_of, tally
+from ...core.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    Words,
+    code_type,
+    dense_ranks,
+    gather,
+    ranges,
+    starts_of,
+    tally,
+)
 from ...core.hashing import Dice
 from ..load import Column
 
@@ -39,6 +50,21 @@ class Margin:
         """Some value of each code's row."""
         return values if self.rows is None else gather(values, self.rows)
 
+    def take(self, rows: Ints, count: int) -> "Margin":
+        """The margin of some of `count` rows, which may repeat. Every stratum keeps its number."""
+        if self.rows is None:
+            codes, owners = self.codes[rows], None
+        else:
+            wanted = np.zeros(count, bool)
+            wanted[rows] = True
+            entries = np.flatnonzero(gather(wanted, self.rows))
+            entries = entries[np.argsort(self.rows[entries], kind="stable")]
+            first, last = (np.searchsorted(self.rows[entries], rows, s) for s in ("left", "right"))
+            codes = self.codes[entries[ranges(first, last - first)]]
+            owners = np.repeat(np.arange(len(rows)), last - first)
+        sizes = tally(codes, len(self.sizes))
+        return replace(self, sizes=sizes, codes=codes, rows=owners, source=None)
+
 
 def _spell(value: object) -> str:
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
@@ -58,14 +84,28 @@ class Strata:
         first, *others = self.margins
         return None if others or first.kind == "labels" else first
 
+    @property
+    def continuous(self) -> Column | None:
+        """The first column that is binned."""
+        return next((m.source for m in self.margins if m.kind == "bins" and m.source), None)
+
     def codes(self) -> Ints:
         """Each row's stratum as a number. Rows share one if they agree in every column."""
         if self.only:
             return self.only.codes
-        counts = [len(margin.sizes) for margin in self.margins]
-        if math.prod(counts) <= 1 << 16 and all(margin.rows is None for margin in self.margins):
-            cells = np.ravel_multi_index([margin.codes for margin in self.margins], counts)
-            return gather(starts_of(tally(cells, math.prod(counts)) > 0), cells)
+        # A label is a column of two values.
+        widths = [len(m.sizes) if m.rows is None else 1 << len(m.sizes) for m in self.margins]
+        if (count := math.prod(widths)) <= max(1 << 16, self.rows // 2):
+            kind = code_type(count + 1)
+            cells = np.zeros(self.rows, kind)
+            for margin, width in zip(self.margins, widths, strict=True):
+                cells *= kind(width)
+                if margin.rows is None:
+                    np.add(cells, margin.codes, out=cells, casting="unsafe")
+                else:
+                    np.add.at(cells, margin.rows, kind(1) << margin.codes.astype(kind))
+            used = tally(cells, count) > 0
+            return cells if used.all() else gather(starts_of(used).astype(kind), cells)
         words: Words = np.zeros(self.rows, np.uint64)
         for at, margin in enumerate(self.margins):
             tags = gather(Dice("combination", at).roll(len(margin.sizes)), margin.codes)

@@ -7,6 +7,7 @@ from ...core.hashing import Dice
 from ..bin import Strata
 from ..load import Identity
 from .bands import Bands
+from .bulk import in_bulk
 from .counts import fair_counts
 from .picking import as_draws, by_value, spread
 from .search import Search
@@ -24,14 +25,21 @@ def balanced_units(
     dice: Dice,
 ) -> Ints:
     """Each row's part. `fixed` has those that are settled, and `identity` makes rows into units."""
-    owner, sizes, firsts = _numbered(identity, draws)
+    groups = identity if identity and identity.repeats else None
+    combinations = strata.codes() if strata and not strata.only else None
+    if strata and combinations is not None and not groups:
+        parts = in_bulk(strata, combinations, fixed, counted, draws, shares, dice)
+        if parts is not None:
+            return parts
+
+    owner, sizes, firsts = _numbered(groups, draws)
     parts = np.full(len(sizes), UNSET, np.uint8)
     settled = np.flatnonzero(fixed != UNSET)
     parts[owner[settled]] = fixed[settled]
     if not (free := parts == UNSET).any():
         return gather(parts, owner)
 
-    units = build(strata, owner, sizes, counted, draws, shares)
+    units = build(strata, combinations, owner, sizes, counted, draws, shares)
     bands = Bands(sizes, shares) if sizes.max() > sizes.min() else None
     order = start_order(units, bands, _along_values(strata, draws, owner, sizes, firsts))
     order = order[free[order]]
@@ -47,13 +55,12 @@ def balanced_units(
     return gather(Search(units, parts, free, shares, dice, bands).run(), owner)
 
 
-def _numbered(identity: Identity | None, draws: Words) -> tuple[Ints, Ints, Ints]:
+def _numbered(groups: Identity | None, draws: Words) -> tuple[Ints, Ints, Ints]:
     """Each row's unit, and each unit's size and first row.
 
     The search breaks ties by a unit's number. Numbers go by draw, so that neither a row's position
     nor its key has a say.
     """
-    groups = identity if identity and identity.repeats else None
     order = sort_words(draws[groups.first_rows] if groups else draws)[0]
     numbers = scatter(np.arange(len(order), dtype=np.int32), order)
     if groups:
@@ -65,11 +72,10 @@ def _along_values(
     strata: Strata | None, draws: Words, owner: Ints, sizes: Ints, firsts: Ints
 ) -> Words:
     """Words that sort units by mean rank in the first continuous column, or else at random."""
-    for margin in strata.margins if strata else ():
-        if margin.kind == "bins" and margin.source:
-            ranks = np.zeros(len(sizes), np.int64)
-            np.add.at(ranks, gather(owner, by_value(margin.source, draws)), np.arange(len(draws)))
-            return as_draws(ranks // sizes, len(draws))
+    if strata and (column := strata.continuous):
+        ranks = np.zeros(len(sizes), np.int64)
+        np.add.at(ranks, gather(owner, by_value(column, draws)), np.arange(len(draws)))
+        return as_draws(ranks // sizes, len(draws))
     return gather(draws, firsts)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 _libraries = cache(ThreadpoolController)  # finding them takes longer than a small search
 _lock, _limit, _holders = threading.Lock(), ExitStack(), 0

@@ -87,14 +87,19 @@ class _Family(NamedTuple):
 
 def build(
     strata: Strata | None,
+    combinations: Ints | None,
     owner: Ints,
     sizes: Ints,
     counted: Mask | None,
     draws: Words,
     shares: Shares,
+    copies: Ints | None = None,
 ) -> Units:
-    """`owner` is each row's unit. Rows that are not `counted` add to nothing."""
-    families = _families(strata, len(owner), len(shares))
+    """`owner` is each row's unit. Rows that are not `counted` add to nothing.
+
+    With `copies`, each unit stands for so many like it.
+    """
+    families = _families(strata, combinations, len(owner), len(shares))
     lots = np.concatenate([lots_of(f.codes, f.width, f.of_rows(draws)) for f in families])
     roles = np.repeat([f.role for f in families], [f.width for f in families])
     # Counts are numbered by lot, so that neither names nor the order of columns matter.
@@ -104,6 +109,8 @@ def build(
         f._replace(codes=gather(own, f.codes)) for f, own in zip(families, numbers, strict=False)
     ]
     starts, counts, amounts = _entries(families, owner, len(sizes), counted)
+    if copies is not None:
+        amounts *= np.repeat(copies, np.diff(starts))
 
     roles = roles[order]
     sums = np.bincount(counts, amounts, len(order)).astype(np.int64)
@@ -133,7 +140,9 @@ def build(
     return units
 
 
-def _families(strata: Strata | None, rows: int, parts: int) -> list[_Family]:
+def _families(
+    strata: Strata | None, combinations: Ints | None, rows: int, parts: int
+) -> list[_Family]:
     families = [_Family("size", 1, np.zeros(rows, np.uint8))]
     if strata is None:
         return families
@@ -144,10 +153,10 @@ def _families(strata: Strata | None, rows: int, parts: int) -> list[_Family]:
             for label in np.flatnonzero(margin.sizes > rows // 2):
                 without = np.delete(np.arange(rows), margin.rows[margin.codes == label])
                 families.append(_Family("absence", 1, np.zeros(len(without), np.uint8), without))
-    if not strata.only:
-        codes = strata.codes()
-        if (count := int(codes.max()) + 1) <= min(_MOST_COMBINATIONS, rows // parts):
-            families.append(_Family("combination", count, codes))
+    if combinations is not None:
+        count = int(combinations.max()) + 1
+        if count <= min(_MOST_COMBINATIONS, rows // parts):
+            families.append(_Family("combination", count, combinations))
     return families
 
 
