@@ -39,7 +39,7 @@ GOLDEN_SPLITS = [
     (1000, {"by": "y", "key": ["name", "x"]}, "6b5dbd90b5d2"),
     (1000, {"by": "x", "folds": 5}, "f2724368992d"),
     (1000, {"by": "y", "method": "random"}, "864128e1ee4f"),
-    (1000, {"by": "y", "key": "group", "folds": 3}, "25953fa4f387"),
+    (1000, {"by": "y", "key": "group", "folds": 3}, "ccce9d82dabb"),
     (1000, {"by": ["y", "x"]}, "d37ea69afd41"),
     (1000, {"by": "tags", "folds": 4}, "0e1f23d17d3a"),
     (300_000, {"by": "y", "key": "id"}, "cb1b4e227d06"),

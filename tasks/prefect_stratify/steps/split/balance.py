@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.arrays import Ints, Mask, Words, gather, scatter, sort_words, tally
+from ...core.arrays import Ints, Mask, Words, cross_tally, gather, scatter, sort_words, tally
 from ...core.hashing import Dice
 from ..bin import Strata
 from ..load import Identity
@@ -12,7 +12,7 @@ from .counts import fair_counts
 from .picking import as_draws, by_value, spread
 from .search import Search
 from .shares import UNSET, Shares
-from .units import build, start_order
+from .units import Units, build, start_order
 
 
 def balanced_units(
@@ -43,14 +43,7 @@ def balanced_units(
     bands = Bands(sizes, shares) if sizes.max() > sizes.min() else None
     order = start_order(units, bands, _along_values(strata, draws, owner, sizes, firsts))
     order = order[free[order]]
-    rows = units.amounts[units.starts[:-1]]
-    held = np.bincount(parts[~free], rows[~free], len(shares)).astype(np.int64)[None]
-    # Rows are shared out, and the units in the same proportion.
-    counts = fair_counts(held, np.array([rows[free].sum()]), shares, None, dice)
-    if sizes.max() > 1:
-        by_rows = Shares(counts[0], int(counts.sum()), shares.largest)
-        counts = fair_counts(held * 0, np.array([len(order)]), by_rows, None, dice)
-    counts = _none_empty(counts[0], tally(parts[~free], len(shares)))
+    counts = _first_counts(units, bands, parts, shares, dice)
     parts[order] = spread(counts[None], dice)
     return gather(Search(units, parts, free, shares, dice, bands).run(), owner)
 
@@ -77,6 +70,20 @@ def _along_values(
         np.add.at(ranks, gather(owner, by_value(column, draws)), np.arange(len(draws)))
         return as_draws(ranks // sizes, len(draws))
     return gather(draws, firsts)
+
+
+def _first_counts(
+    units: Units, bands: Bands | None, parts: Ints, shares: Shares, dice: Dice
+) -> Ints:
+    """How many free units each part starts with: its share, less what it knows in each band."""
+    free = parts == UNSET
+    known = ~free & (units.amounts[units.starts[:-1]] > 0)  # rare rows count for nothing
+    codes, count = np.zeros(len(parts), np.uint8), 1
+    if bands and known.any():
+        codes, count = bands.of_units, bands.count
+    held = cross_tally(codes[known], count, parts[known], len(shares))
+    counts = fair_counts(held, tally(codes[free], count), shares, None, dice)
+    return _none_empty(counts.sum(axis=0), tally(parts[~free], len(shares)))
 
 
 def _none_empty(counts: Ints, held: Ints) -> Ints:
