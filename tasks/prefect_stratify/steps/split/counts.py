@@ -10,7 +10,6 @@ from .transport import round_at_random, round_in_turn, shift_to_totals
 _ONE = 1 << 20  # chances are whole numbers out of this, so that every machine agrees
 _MOST_CELLS = 400_000  # rounding more than these one by one takes several seconds
 _TRICKLE = 10  # with fewer new rows, holding the sizes would skew a row's chance by over 2 points
-_PLAY = 2  # the rows by which a trickle may leave a part's size off its share
 
 
 def best_counts(sizes: Ints, shares: Shares, lots: Words, dice: Dice) -> Ints:
@@ -96,11 +95,12 @@ def fair_counts(known: Ints, fresh: Ints, shares: Shares, lots: Words | None, di
     table = np.vstack([ups, down])
     if nearest:
         room[-1] = down
-    # To hold the sizes, a trickle of new rows would have to follow the table's length: at 80/20,
-    # every fifth arrival would be tested twice as often as the one before. So sizes get some play.
-    surplus = (room[-1] - spare) * shares.total - part_remainder
     trickle = part_known.any() and fresh.sum() < _TRICKLE
-    if not trickle or (np.abs(surplus) >= _PLAY * shares.total).any():
+    surplus = (room[-1] - spare) * shares.total - part_remainder
+    # To hold the sizes, a trickle of new rows would have to follow the table's length: at 80/20,
+    # every fifth arrival would be tested twice as often as the one before. So sizes get one to two
+    # rows of play, drawn anew each time since a fixed limit would have a beat of its own.
+    if not trickle or np.abs(surplus).max() > shares.total + dice.below(shares.total, 1)[0]:
         shift_to_totals(table, room, np.zeros_like(table), totals, dice)
     order_lots = np.zeros(len(active), np.uint64) if lots is None else lots[active]
     counts[active] = base + _deal(table[:-1], groups, members, order_lots)
