@@ -40,7 +40,7 @@ def balanced_units(
         return gather(parts, owner)
 
     units = build(strata, combinations, owner, sizes, counted, draws, shares)
-    bands = Bands(sizes, shares) if sizes.max() > sizes.min() else None
+    bands = Bands(sizes, free, shares) if sizes.max() > sizes.min() else None
     order = start_order(units, bands, _along_values(strata, draws, owner, sizes, firsts))
     order = order[free[order]]
     counts = _first_counts(units, bands, parts, shares, dice)

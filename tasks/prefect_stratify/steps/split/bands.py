@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Ints, cross_tally
+from ...core.arrays import Ints, Mask, cross_tally
 from .shares import Shares
 
 _LEAST = 20  # groups in a band
@@ -23,7 +23,7 @@ class Bands:
     The largest groups, too few for a band, make a last one that has no limits.
     """
 
-    def __init__(self, sizes: Ints, shares: Shares) -> None:
+    def __init__(self, sizes: Ints, free: Mask, shares: Shares) -> None:
         distinct, many = np.unique(sizes, return_counts=True)
         running = np.cumsum(many)
         ends, banded = [], 0
@@ -34,7 +34,12 @@ class Bands:
         self.of_units: Ints = np.searchsorted(ends, sizes).astype(np.int32)
         chances = (shares.weights / shares.total)[:, None]
         self._due = chances * np.bincount(self.of_units, minlength=self.count)
-        self._deviation = np.sqrt(self._due * (1 - chances))
+        #: Whether a few groups join many known ones.
+        self.trickle = bool(free.sum() < _LEAST < (~free).sum())
+        # The play is that of the groups being drawn. A trickle has too little to keep the rows
+        # even, and shares the whole band's with the runs before and after it.
+        drawn = np.bincount(self.of_units[free | self.trickle], minlength=self.count)
+        self._deviation = np.sqrt(drawn * chances * (1 - chances))
         self.allow(1)
 
     def allow(self, deviations: float) -> None:

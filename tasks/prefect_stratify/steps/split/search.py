@@ -15,7 +15,6 @@ from .descent import ROUND, Descent
 _BUDGET = 100_000_000
 _RESTART_BUDGET = 80_000_000
 _FEW_GROUPS = 100
-_TRICKLE = 20
 # The play that bands get in turn, in standard deviations, and the part of the budget for each.
 _WIDER = ((2, 8), (4, 8), (16, 8), (1 << 20, 1))
 
@@ -135,7 +134,7 @@ class Search(Descent):
     def _worth_widening(self) -> bool:
         # Groups that arrive a few at a time always find the counts a little off. If that opened
         # the bands, every small one would go to mend them.
-        if self.free.sum() < _TRICKLE < (~self.free).sum():
+        if self.bands and self.bands.trickle:
             return self._worst_miss() > 0.04 * self._smallest_share
         return self._worst_miss() > min(self._negligible, 0.002 * self._smallest_share)
 
