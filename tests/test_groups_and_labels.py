@@ -8,9 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import prefect_stratify as ps
 from helpers import SEEDS, moved, parts_of, public, sizes, table, tally
+from prefect_stratify.steps.split.blas import one_thread
 
 QUARTER = {"train": 0.75, "test": 0.25}
 
@@ -140,6 +142,93 @@ def test_groups_stay_whole_and_keep_their_part(rows, by, options):
         assert split.report.crossing_keys == 0
     assert "rare" in options or min(sizes(earlier)) > 0
     assert len(parts_of(later)) == len(frame) and not moved(parts_of(earlier), parts_of(later))
+
+
+@pytest.fixture(scope="module")
+def large():
+    """Enough rows to be shared out by combination first."""
+    rng, rows = np.random.default_rng(0), 120_001
+    columns = {
+        "id": np.arange(rows),
+        "y": (12 * rng.random(rows) ** 3).astype(int),
+        "city": np.char.add("c", rng.zipf(2, rows).clip(max=300).astype(str)),
+        "x": rng.random(rows),
+    }
+    return pd.DataFrame(columns | {flag: rng.random(rows) < 0.6 for flag in "abc"})
+
+
+def worst_miss(split, frame, by):
+    """The furthest that a value's count in a fold is from its share, in rows."""
+    return max(
+        (frame[c].value_counts() / len(split))
+        .sub(split[part][c].value_counts(), fill_value=0)
+        .abs()
+        .max()
+        for c, part in product(by, split)
+    )
+
+
+@pytest.mark.parametrize("by", [["y", "city"], ["a", "b", "c"], ["city", "a"]])
+def test_a_large_table_is_within_a_row_in_every_column(large, by):
+    split = ps.split(large, by=by, folds=3)
+    assert worst_miss(split, large, by) < 1 and np.ptp(sizes(split)) == 1
+
+
+@pytest.mark.parametrize("by", [["y", "city"], ["y", "x"], ["a", "b", "y"]])
+def test_in_a_large_table_order_and_names_do_not_matter(large, by):
+    other = large.sample(frac=1, random_state=0).assign(y=lambda frame: 11 - frame.y)
+    one, two = (ps.split(large, by=by, key="id"), ps.split(other, by=by[::-1], key="id"))
+    assert set(one["test"].id) == set(two["test"].id)
+
+
+def test_a_large_table_is_spread_along_its_values(large):
+    tested = np.sort(ps.split(large, by=["y", "x"])["test"].x)
+    ranks = np.searchsorted(np.sort(large.x), tested)
+    assert abs(ranks - 5 * np.arange(len(tested))).max() < 120  # a draw within bins strays by 200
+
+
+@pytest.mark.parametrize("lost", [0, 9000])
+def test_new_rows_keep_a_large_table_balanced(large, lost):
+    """Also where a fold has lost too many of one class for a few loose rows to mend."""
+    options = {"by": ["y", "a"], "key": "id", "folds": 2}
+    earlier = ps.split(large[:80_000], **options)
+    frame = large.drop(earlier["fold_1"].query("y == 0 and a").index[:lost])
+    later = ps.split(frame, previous=earlier, **options)
+    assert not moved(parts_of(earlier), parts_of(later))
+    assert worst_miss(later, frame, options["by"]) < 1
+
+
+def test_rare_rows_of_a_large_table_count_for_nothing(large):
+    split = ps.split(large, by=["y", "city"], rare=20)
+    common = large.city.map(large.city.value_counts()) >= 20
+    assert not common.all() and common[split["test"].index].all()
+    due = large.y[common].value_counts() / 5
+    assert (split["test"].y.value_counts() - due).abs().max() < 1
+
+
+def test_ten_thousand_bins_are_dealt_evenly_to_many_folds():
+    x = np.random.default_rng(0).permutation(100_123)
+    split = ps.split(pd.DataFrame({"x": x / 2}), by="x", bins=10_000, folds=50)
+    assert np.ptp(sizes(split)) == 1
+    for part in split:
+        assert np.bincount(split.strata[split.indices(part)]).max() == 1
+        ranks = np.sort(x[split.indices(part)])
+        assert abs(ranks - 50 * np.arange(len(ranks)) - 25).max() < 50
+
+
+def test_searches_that_overlap_leave_blas_its_threads():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if "numpy" in each["filepath"]}
+
+    with threadpool_limits(2):
+        first, second = one_thread(), one_thread()
+        first.__enter__(), second.__enter__()
+        first.__exit__(None, None, None)
+        during = threads()
+        second.__exit__(None, None, None)
+        if not during:
+            pytest.skip("this NumPy brings no BLAS of its own")
+        assert (during, threads()) == ({1}, {2})
 
 
 def test_memory_follows_the_labels_that_are_set(tmp_path, out):
