@@ -1,6 +1,11 @@
 """Splits in memory, against scikit-learn."""
 
+import subprocess
+import sys
+import timeit
 import warnings
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,10 +15,11 @@ from sklearn import model_selection as sk
 import prefect_stratify as ps
 import tables
 from measure import at_least, heading, row, timed
+from prefect_stratify.core.parallel import THREADS
 
 
-def ours(frame, **options):
-    split = ps.split(frame, by="y", **options)
+def ours(frame, by="y", **options):
+    split = ps.split(frame, by=by, **options)
     return [split.indices(part) for part in split.parts]
 
 
@@ -77,7 +83,78 @@ def run(folder):
     lists = pa.ListArray.from_arrays(np.append(0, lengths.cumsum()).astype(np.int32), tags)
     alone("1M rows, 1,000 sparse labels, ten folds", pa.table({"y": lists}), folds=10)
 
+    several_columns(rng)
+    awkward_shapes(rng)
+
 
 def alone(work, table, **options):
     (seconds,) = timed(lambda: ours(table, **options), rounds=3)
     row(work, f"{seconds * 1000:,.0f} ms", "not run", "", "seconds")
+
+
+def best(function):
+    return min(timeit.repeat(function, number=1, repeat=5))
+
+
+def several_columns(rng):
+    heading("Several columns, best of five", "work", "ours", "scikit-learn", "speed")
+    for rows in (2_000_000, 10_000_000):
+        frame = pd.DataFrame(
+            {
+                "y": tables.skewed(rng, 20, rows),
+                "region": rng.integers(0, 5, rows),
+                "month": rng.integers(0, 12, rows),
+                "price": rng.lognormal(12, 0.6, rows),
+            }
+        )
+        for by in (["y", "region"], ["y", "region", "month"], ["y", "price"]):
+            own = best(partial(ours, frame, by))
+            other = best(partial(on_combined_label, frame, by))
+            work = f"{rows // 10**6}M rows by {', '.join(by)}"
+            row(work, f"{own * 1000:,.0f} ms", f"{other * 1000:,.0f} ms", f"{other / own:.2f}×")
+
+
+def on_combined_label(frame, by):
+    label = 0
+    for name in by:
+        codes = pd.qcut(frame[name], 10, labels=False) if name == "price" else frame[name]
+        label = label * (codes.max() + 1) + codes.to_numpy()
+    return theirs(label)
+
+
+def awkward_shapes(rng):
+    heading("Awkward shapes, best of five", "work", "ours")
+
+    def show(work, table, **options):
+        row(work, f"{best(partial(ours, table, **options)) * 1000:,.1f} ms")
+
+    prices = pd.DataFrame({"y": rng.lognormal(12, 0.6, 100_000)})
+    show("100,000 rows in 250 folds and 10,000 bins", prices, bins=10_000, folds=250)
+
+    small = pd.DataFrame(
+        {"id": range(155), "y": rng.integers(0, 5, 155), "z": rng.integers(0, 12, 155)}
+    )
+    options = {"by": ["y", "z"], "key": "id"}
+    # Without some of test's rows, no choice for the new ones reaches the shares.
+    earlier = ps.split(small[:150], **options)
+    small = small.drop(earlier.indices("test")[:8])
+    show("two columns on a history of 150 rows", small, previous=earlier, **options)
+
+    patient = np.repeat(np.arange(600), np.ceil(rng.lognormal(2.3, 0.8, 600)).astype(int))
+    diagnosis, site = rng.integers(0, 5, 600), tables.skewed(rng, 12, 600)
+    visits = pd.DataFrame({"patient": patient, "y": diagnosis[patient], "site": site[patient]})
+    options = {"by": ["y", "site"], "key": "patient", "folds": 5}
+    show("600 patients in five folds by two columns", visits, **options)
+    with busy_cores():
+        show("the same, with every core busy", visits, **options)
+
+
+@contextmanager
+def busy_cores():
+    with ExitStack() as stack:
+        for _ in range(THREADS):
+            spinner = stack.enter_context(
+                subprocess.Popen([sys.executable, "-c", "while True: pass"])
+            )
+            stack.callback(spinner.kill)
+        yield

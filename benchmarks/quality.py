@@ -15,11 +15,12 @@ import prefect_stratify as ps
 from measure import DATA, heading, row
 
 SEEDS = range(5)
+HOLD_OUTS = [{"train": 0.8, "test": 0.2}, {"train": 0.7, "valid": 0.15, "test": 0.15}]
 
 
-def error(flags, tests):
+def error(flags, tests, share=None):
     shares = np.array([flags[test].sum(axis=0) for test in tests]) / flags.sum(axis=0)
-    return np.abs(shares - 1 / len(tests)).mean()
+    return np.abs(shares - (share or 1 / len(tests))).mean()
 
 
 def folds(splitter, y, groups=None):
@@ -58,6 +59,52 @@ def grouped_sets():
         )
 
 
+def hold_outs():
+    """5,000 customers of sizes ceil(3 × Pareto(1.16)), in three classes."""
+    heading(
+        "Hold-outs of heavy-tailed groups: what test gets over 20 seeds",
+        "sizes",
+        "largest group",
+        "rows",
+        "error",
+        "groups",
+        "one-row groups",
+        "ten largest, mean",
+        "StratifiedGroupKFold: error",
+        "its one-row groups",
+    )
+    for table_seed in (2, 0, 4):
+        rng = np.random.default_rng(table_seed)
+        sizes = np.ceil(3 * rng.pareto(1.16, 5000)).astype(int)
+        groups = np.repeat(np.arange(len(sizes)), sizes)
+        frame = pd.DataFrame({"group": groups, "y": rng.integers(0, 3, len(groups))})
+        flags, lasts = np.eye(3)[frame.y], np.cumsum(sizes) - 1
+        for shares in HOLD_OUTS:
+            tests = np.zeros((20, len(frame)), bool)
+            for seed, test in enumerate(tests):
+                split = ps.split(frame, by="y", key="group", sizes=shares, seed=seed)
+                test[split.indices("test")] = True
+            chosen, theirs = tests[:, lasts], ["", ""]
+            if shares["test"] == 0.2:  # each of five folds is such a hold-out
+                fifths = folds(StratifiedGroupKFold(5), frame.y, groups)[0]
+                singles = [np.isin(lasts[sizes == 1], fifth).mean() for fifth in fifths]
+                theirs = [f"{error(flags, fifths):.5f}", span(singles)]
+            row(
+                "/".join(f"{share * 100:.0f}" for share in shares.values()),
+                f"{sizes.max() / sizes.sum():.0%}",
+                span(tests.mean(axis=1)),
+                f"{error(flags, tests, shares['test']):.5f}",
+                span(chosen.mean(axis=1)),
+                span(chosen[:, sizes == 1].mean(axis=1)),
+                f"{chosen[:, np.argsort(sizes)[-10:]].mean():.0%}",
+                *theirs,
+            )
+
+
+def span(shares):
+    return f"{min(shares):.1%} to {max(shares):.1%}"
+
+
 def run(folder):
     heading(
         "Groups, five folds",
@@ -88,6 +135,8 @@ def run(folder):
             f"{seconds:.2f} s",
         )
     row("geometric mean", "", "", "", f"{np.exp(np.log(ratios).mean()):.2f}", "")
+
+    hold_outs()
 
     heading(
         "Labels, ten folds",
