@@ -56,6 +56,10 @@ class Bands:
         """Each part's groups in each band."""
         return cross_tally(parts, len(self._due), self.of_units, self.count)
 
+    def full(self, held: Ints) -> bool:
+        """Whether any limit has been reached."""
+        return bool(((held <= self._low) | (held >= self._high)).any())
+
     def room(self, held: Ints, a: int, b: int) -> Room:
         spare, wanted = held[[a, b]] - self._low[[a, b]], self._high[[b, a]] - held[[b, a]]
         return Room(*np.minimum(spare, wanted).clip(min=0))

@@ -52,7 +52,7 @@ class Descent:
         sums = np.bincount(cells + units.counts, units.amounts, count * len(units.totals))
         self.held = sums.astype(np.int64).reshape(count, -1)
         if self.bands:
-            self._banded = self.bands.held(parts)
+            self.banded = self.bands.held(parts)
 
     def missed(self, parts: list[int] | slice = slice(None)) -> Mask:
         held = self.held[parts]
@@ -103,7 +103,7 @@ class Descent:
         pull = gap if squared else gap * (np.abs(gap) > slack)
         width = self._width if squared else max(4, min(_WIDTH // 3, 256 // math.isqrt(len(gap))))
         pool = self._pool(a, b, movable, (np.abs(pull) + 1) * missed)
-        room = self.bands.room(self._banded, a, b) if self.bands else None
+        room = self.bands.room(self.banded, a, b) if self.bands else None
         sides = [
             self._shortlist(pool[self.parts[pool] == part], sign * pull, scales, width, own)
             for part, sign, own in zip((a, b), (1, -1), room or (None, None), strict=True)
@@ -144,8 +144,8 @@ class Descent:
             ways = np.where(moved < split, 1, -1)
             bands = self.bands.of_units[chosen[moved]]
             shifted = np.bincount(bands, ways, self.bands.count).astype(np.int64)
-            self._banded[a] -= shifted
-            self._banded[b] += shifted
+            self.banded[a] -= shifted
+            self.banded[b] += shifted
         net = 2 * int((moved < split).sum()) - len(moved)
         self.members[[a, b]] += [-net, net]
         return gain > 0

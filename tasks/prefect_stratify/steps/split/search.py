@@ -14,7 +14,7 @@ from .descent import ROUND, Descent
 
 _BUDGET = 100_000_000
 _RESTART_BUDGET = 80_000_000
-_FEW_GROUPS = 100
+_FEW_GROUPS, _MANY_GROUPS = 100, 10_000
 # The play that bands get in turn, in standard deviations, and the part of the budget for each.
 _WIDER = ((2, 8), (4, 8), (16, 8), (1 << 20, 1))
 
@@ -49,13 +49,16 @@ class Search(Descent):
         for cap in sorted(caps):
             if self.descend(self.free & (sizes <= cap), self.budget // 8, hasty=True):
                 return True
+            # Among so many groups, another descent is too dear for a row in 100,000.
+            if len(sizes) > _MANY_GROUPS and self._worst_miss() < 1e-5:
+                return True
             if self.error() < before // 20:  # nearly: a few trades of large groups will do
                 break
             self.reset(start)
         return False
 
     def _settle(self) -> bool:
-        """Move any group. Rows and strata come first, so bands give way for as long as it helps."""
+        """Move any group. Rows and strata come first, so bands give way if they must."""
         if not self.bands:
             return self.descend(self.free, self.budget)
         if self.descend(self.free, self.budget // 4):
@@ -65,8 +68,9 @@ class Search(Descent):
         for deviations, fraction in _WIDER:
             if not self._worth_widening():
                 break
+            hindered = self.bands.full(self.banded)
             self.bands.allow(deviations)
-            if self.descend(self.free, self.budget // fraction, hasty=True):
+            if hindered and self.descend(self.free, self.budget // fraction, hasty=True):
                 return True
         return False
 
@@ -136,7 +140,7 @@ class Search(Descent):
         # the bands, every small one would go to mend them.
         if self.bands and self.bands.trickle:
             return self._worst_miss() > 0.04 * self._smallest_share
-        return self._worst_miss() > min(self._negligible, 0.002 * self._smallest_share)
+        return self._worst_miss() > min(self._negligible / 10, 0.002 * self._smallest_share)
 
     def _worth_restarting(self) -> bool:
         # Folds differ from seed to seed anyway. A lone test part, pressed for the last fraction
@@ -167,7 +171,7 @@ class Search(Descent):
             loose = np.unique(free[self.dice.below(reach, 1 + self.dice.below(4, 1)[0])])
             shaken, movable = best.copy(), self.free.copy()
             shaken[loose], movable[loose] = np.roll(best[loose], 1), False
-            if self.grouped and (best == shaken[loose[0]]).sum() > 1:
+            if (best == shaken[loose[0]]).sum() > 1:
                 shaken[loose[0]] = self.dice.below(count, 1)[0]
             self.reset(shaken)
         self.reset(best)
