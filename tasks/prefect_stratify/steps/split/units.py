@@ -27,7 +27,7 @@ from .picking import lots_of
 from .shares import Shares
 
 _MOST_COMBINATIONS = 20_000
-_FEW_COUNTS = 256
+_FEW_STRATA = 64
 
 
 @dataclass
@@ -233,6 +233,6 @@ def start_order(units: Units, bands: Bands | None, within: Words) -> Ints:
     keys |= within >> (16 + bits)
     order = sort_words(keys)[0]
     # The search mends strata and only guards bands, so bands lead, unless strata are too many.
-    if bands and len(units.totals) <= _FEW_COUNTS:
+    if bands and units.scored.sum() <= _FEW_STRATA:
         return order[sort_words(bands.of_units[order].astype(np.uint64))[0]]
     return order
