@@ -49,8 +49,7 @@ class Search(Descent):
         for cap in sorted(caps):
             if self.descend(self.free & (sizes <= cap), self.budget // 8, hasty=True):
                 return True
-            # Among so many groups, another descent is too dear for a row in 100,000.
-            if len(sizes) > _MANY_GROUPS and self._worst_miss() < 1e-5:
+            if self._close_enough():
                 return True
             if self.error() < before // 20:  # nearly: a few trades of large groups will do
                 break
@@ -70,7 +69,7 @@ class Search(Descent):
                 break
             hindered = self.bands.full(self.banded)
             self.bands.allow(deviations)
-            if hindered and self.descend(self.free, self.budget // fraction, hasty=True):
+            if hindered and self.descend(self.free, self.budget // fraction):
                 return True
         return False
 
@@ -130,22 +129,21 @@ class Search(Descent):
     def _smallest_share(self) -> float:
         return float(self.shares.weights.min() / self.shares.total)
 
-    @property
-    def _negligible(self) -> float:
-        """The more units there are, the more a round costs, and the more it has to gain."""
-        return 1e-7 * len(self.parts)
+    def _close_enough(self) -> bool:
+        """Among very many groups, another descent is too dear for a row in 100,000."""
+        return len(self.parts) > _MANY_GROUPS and self._worst_miss() < 1e-5
 
     def _worth_widening(self) -> bool:
         # Groups that arrive a few at a time always find the counts a little off. If that opened
         # the bands, every small one would go to mend them.
         if self.bands and self.bands.trickle:
             return self._worst_miss() > 0.04 * self._smallest_share
-        return self._worst_miss() > min(self._negligible / 10, 0.002 * self._smallest_share)
+        return not self._close_enough()
 
     def _worth_restarting(self) -> bool:
         # Folds differ from seed to seed anyway. A lone test part, pressed for the last fraction
         # of a percent, would get the same few groups from every seed.
-        bound = self._negligible if self.shares.even else 0.02 * self._smallest_share
+        bound = 1e-7 * len(self.parts) if self.shares.even else 0.02 * self._smallest_share
         return self._worst_miss() > bound
 
     def _restart(self) -> None:
@@ -154,8 +152,9 @@ class Search(Descent):
         """
         self.restarting = True
         free, count = self._heaviest, len(self.shares)
-        # A round for each group; more for a few groups, whose rounds are cheap and traps are many.
-        left = max(ROUND * len(free), _RESTART_BUDGET * _FEW_GROUPS // len(free))
+        # A few groups have many traps and cheap rounds, and thousands need long descents. Between
+        # the two, long retries bring the least.
+        left = max(_RESTART_BUDGET * _FEW_GROUPS // len(free), self._retries // (1000 * count))
         left = min(left, _RESTART_BUDGET // (1 if self.shares.even else 8), self._retries)
         best, least, movable = self.parts, math.inf, self.free
         while True:
