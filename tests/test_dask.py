@@ -3,14 +3,18 @@
 import os
 import signal
 import sys
+import uuid
 from pathlib import Path
 
+import cloudpickle
 import pytest
 from distributed import Client, LocalCluster
+from prefect import tags
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect_dask import DaskTaskRunner
 
 import prefect_stratify as ps
-from helpers import published, table
+from helpers import published, table, wait_for
 from prefect_stratify.flows import split_dataset
 from prefect_stratify.tables import readers
 
@@ -35,7 +39,8 @@ def cluster(prefect_url):
 def run(server, cluster, monkeypatch, out):
     monkeypatch.setattr(readers, "SHARD_BYTES", 1000)
     on_dask = split_dataset.with_options(
-        task_runner=DaskTaskRunner(address=cluster.scheduler.address)
+        task_runner=DaskTaskRunner(address=cluster.scheduler.address),
+        timeout_seconds=120,  # so that a deadlock fails
     )
     return lambda source, **options: on_dask(str(source), str(out), by="y", **options)
 
@@ -66,6 +71,37 @@ def test_the_cluster_gives_the_local_split_and_every_worker_works(
     ]
     assert (theirs.content_hash, theirs.report) == (ours.content_hash, ours.report)
     assert set(map(int, os.listdir(tmp_path / "notes"))) == set(cluster.run(os.getpid).values())
+
+
+def test_a_shard_carries_only_its_own_job(run, tmp_path, monkeypatch):
+    submit, sent = Client.submit, []
+
+    def weighing(client, work, *arguments, **options):
+        sent.append(len(cloudpickle.dumps((work, arguments, options))))
+        return submit(client, work, *arguments, **options)
+
+    monkeypatch.setattr(Client, "submit", weighing)
+    rows = 300_000
+    table(rows).to_parquet(tmp_path / "t.parquet", row_group_size=rows // 3)
+    run(tmp_path / "t.parquet", key="id")
+    # A job has a byte for each of its rows. The table's keys alone take eight for every row.
+    assert len(sent) >= 6 and rows // 3 < max(sent) < rows // 3 + 100_000
+
+
+def test_shards_do_not_wait_for_their_callers_tag(run, server, tmp_path):
+    tag = uuid.uuid4().hex
+    server.create_concurrency_limit(tag, 1)
+    table(600).to_parquet(tmp_path / "t.parquet", row_group_size=300)
+    with tags(tag):
+        state = run(tmp_path / "t.parquet", return_state=True)
+    own = FlowRunFilter(id={"any_": [state.state_details.flow_run_id]})
+
+    def names(shards):
+        runs = server.read_task_runs(flow_run_filter=own)
+        return [r.name for r in runs if (tag not in r.tags) == shards and r.state.is_completed()]
+
+    wait_for(lambda: len(names(shards=False)) == 5)
+    wait_for(lambda: any(name.startswith("write-shard") for name in names(shards=True)))
 
 
 def test_a_workers_error_is_the_users_error(run, tmp_path, out):
