@@ -1,8 +1,8 @@
 """The one edge to storage: local disks, and whatever fsspec reaches."""
 
-from .failures import storage_errors
+from .failures import storage_errors, tidying
 from .location import Address, Info, Location
 from .stores import refuse_password
 from .writing import Sink
 
-__all__ = ["Address", "Info", "Location", "Sink", "refuse_password", "storage_errors"]
+__all__ = ["Address", "Info", "Location", "Sink", "refuse_password", "storage_errors", "tidying"]
