@@ -14,7 +14,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from ..core.errors import StratifyError
 from . import writing
-from .stores import connect, url_of
+from .stores import Origin, connect, url_of
 
 Address: TypeAlias = Union[str, os.PathLike[str], "Location"]
 Info: TypeAlias = dict[str, Any]
@@ -28,17 +28,19 @@ class Location:
     fs: Any
     path: str
     local: bool
+    origin = Origin()
 
     def __init__(self, address: Address, options: Mapping[str, Any] | None = None) -> None:
         if isinstance(address, Location):
             self.fs, self.path, self.local = address.fs, address.path, address.local
+            self.origin = address.origin
             return
         if not isinstance(address, str | os.PathLike) or not (
             url := os.fspath(address).strip("\r\n")
         ):
             raise StratifyError(f"Expected a path or URL, but got {address!r:.80}.")
         if "://" in url:
-            self.fs, self.path = connect(url, options)
+            self.fs, self.path, self.origin = connect(url, options)
         else:
             self.fs, self.path = LocalFileSystem(), Path(url).expanduser().absolute().as_posix()
         self.local = isinstance(self.fs, LocalFileSystem)
@@ -52,7 +54,7 @@ class Location:
         return self.at(f"{self.path.rstrip('/')}/{name}")
 
     def __str__(self) -> str:
-        return self.path if self.local else url_of(self.fs, self.path)
+        return self.path if self.local else url_of(self.fs, self.path, self.origin)
 
     @property
     def name(self) -> str:
