@@ -2,9 +2,12 @@
 
 import io
 import os
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import xxhash
+
+from .uploads import Upload
 
 if TYPE_CHECKING:
     from .location import Location
@@ -34,7 +37,7 @@ class Sink(io.RawIOBase):
         if self.closed:
             return
         super().close()
-        with self._file as file:
+        with closing(self._file) as file:
             if self._durable:
                 file.flush()
                 os.fsync(file.fileno())
@@ -50,7 +53,7 @@ def create(file: "Location", *, durable: bool = False, together: int = 1) -> Sin
     A durable file survives a power cut once it is closed.
     """
     if not file.local:
-        return Sink(file.fs.open(file.path, "wb"), durable=False)
+        return Sink(Upload(file.fs, file.path, together), durable=False)
     os.makedirs(file.parent.path, exist_ok=True)
     return Sink(open(file.path, "wb"), durable)
 
