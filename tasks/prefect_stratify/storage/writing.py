@@ -2,15 +2,19 @@
 
 import io
 import os
+import time
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import xxhash
 
+from .failures import status_of
 from .uploads import Upload
 
 if TYPE_CHECKING:
     from .location import Location
+
+_CONFLICT_PAUSES = (0.1, 0.3, 1, 3, 10)  # seconds
 
 
 class Sink(io.RawIOBase):
@@ -66,10 +70,19 @@ def claim(file: "Location", data: bytes, draft: "Location") -> None:
         os.link(draft.path, file.path)
         draft.remove()
         return
-    try:
-        file.fs.pipe_file(file.path, data, mode="create")  # on S3, If-None-Match: *
-    except OSError:
-        # S3 answers 409, not 412, while another writer's put is in flight.
-        if file.info():
-            raise FileExistsError(file.path) from None
-        raise
+    _put_if_absent(file, data)
+
+
+def _put_if_absent(file: "Location", data: bytes) -> None:
+    pauses = iter(_CONFLICT_PAUSES)
+    while True:
+        try:
+            file.fs.pipe_file(file.path, data, mode="create")  # a conditional put
+            return
+        except OSError as error:
+            if isinstance(error, FileExistsError) or file.info():
+                raise FileExistsError(file.path) from None
+            # S3 answers 409 while another writer's put is in flight, and that one may yet fail.
+            if status_of(error) != 409 or (pause := next(pauses, None)) is None:
+                raise
+        time.sleep(pause)
