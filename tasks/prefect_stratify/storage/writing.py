@@ -1,9 +1,11 @@
 """Creating files: as a stream, or whole and only if absent."""
 
+import errno
 import io
+import itertools
 import os
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
 import xxhash
@@ -14,7 +16,9 @@ from .uploads import Upload
 if TYPE_CHECKING:
     from .location import Location
 
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 _CONFLICT_PAUSES = (0.1, 0.3, 1, 3, 10)  # seconds
+_LONGEST_TURN = 30  # seconds, for what takes one look and one rename
 
 
 class Sink(io.RawIOBase):
@@ -43,8 +47,7 @@ class Sink(io.RawIOBase):
         super().close()
         with closing(self._file) as file:
             if self._durable:
-                file.flush()
-                os.fsync(file.fileno())
+                _sync(file)
 
     @property
     def checksum(self) -> str:
@@ -64,13 +67,19 @@ def create(file: "Location", *, durable: bool = False, together: int = 1) -> Sin
 
 def claim(file: "Location", data: bytes, draft: "Location") -> None:
     """Create a file whole, in one step, or raise FileExistsError."""
-    if file.local:
-        draft.write(data, durable=True)
-        os.makedirs(file.parent.path, exist_ok=True)
-        os.link(draft.path, file.path)
-        draft.remove()
+    if not file.local:
+        _put_if_absent(file, data)
         return
-    _put_if_absent(file, data)
+    draft.write(data, durable=True)
+    os.makedirs(file.parent.path, exist_ok=True)
+    try:
+        os.link(draft.path, file.path)
+    except FileExistsError:
+        raise
+    except OSError:  # disks without hard links refuse them with all sorts of errors
+        _rename_if_absent(draft, file)
+    with suppress(OSError):
+        draft.remove()
 
 
 def _put_if_absent(file: "Location", data: bytes) -> None:
@@ -86,3 +95,48 @@ def _put_if_absent(file: "Location", data: bytes) -> None:
             if status_of(error) != 409 or (pause := next(pauses, None)) is None:
                 raise
         time.sleep(pause)
+
+
+def _rename_if_absent(draft: "Location", file: "Location") -> None:
+    """A rename is whole but replaces, and an exclusive create is the reverse, so it takes both."""
+    turns = _take_turn(file)
+    try:
+        if file.info():
+            raise FileExistsError(file.path)
+        os.rename(draft.path, file.path)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
+        # A disk without renames is an object store underneath, which shows a file once closed.
+        with open(file.path, "xb") as created:
+            created.write(draft.read())
+    finally:
+        if file.info():
+            for turn in turns:
+                with suppress(OSError):
+                    turn.remove()
+
+
+def _take_turn(file: "Location") -> list["Location"]:
+    """Become the one writer of a file. Returns the markers of this turn and the earlier ones.
+
+    A dead writer's marker is passed over, not deleted: two who deleted it could both go on.
+    """
+    turns = []
+    for number in itertools.count():
+        turns.append(file.at(f"{file.path}.turn{number}"))
+        with suppress(FileExistsError), open(turns[-1].path, "xb"):
+            break
+        deadline = time.monotonic() + _LONGEST_TURN
+        while not file.info() and time.monotonic() < deadline:
+            time.sleep(0.05)
+    return turns
+
+
+def _sync(file: io.BufferedWriter) -> None:
+    file.flush()
+    try:
+        os.fsync(file.fileno())
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
