@@ -6,19 +6,25 @@ manifest if it is absent. Whoever finds a lease without a living owner finishes 
 
 import os
 import secrets
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 from types import TracebackType
 from typing import Self
 
 from ...core.errors import StaleHistory, StratifyError
-from ...storage import Location
+from ...storage import Location, tidying
 from .destination import DamagedDestination, Destination, version_of
 from .manifest import Manifest
 
 _LONGEST_RUN = timedelta(days=1)  # where no lock can tell whether a run lives
+
+
+class _Lock(Enum):
+    TAKEN = auto()
+    REFUSED = auto()  # another run holds it, or has cleared the lease away
+    UNAVAILABLE = auto()
 
 
 class Attempt:
@@ -34,7 +40,8 @@ class Attempt:
         # Another run may clear the lease away between its creation and its lock.
         while True:
             lease.write(b"")
-            if not _has_locks(lease) or (self._held.enter_context(_locked(lease)) and lease.info()):
+            lock = self._held.enter_context(_locked(lease))
+            if lock is _Lock.UNAVAILABLE or (lock is _Lock.TAKEN and lease.info()):
                 return self
             self._held.close()
 
@@ -42,7 +49,7 @@ class Attempt:
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
         # A commit whose answer was lost may yet arrive, so its files stay for a later run to judge.
-        with self._held, suppress(OSError, StratifyError):
+        with self._held, suppress(StratifyError), tidying(self.destination):
             if not self._in_doubt:
                 _settle(self.destination, self.name)
         if error and self._created_root and not self.destination.leases.names():
@@ -70,16 +77,23 @@ class Attempt:
 
 
 def sweep(destination: Destination, latest: int) -> None:
-    """Clear up after dead runs."""
-    for name in filter(version_of, destination.leases.names()):
-        lease = destination.leases / name
-        if _has_locks(lease):
-            with _locked(lease) as orphaned:
-                if orphaned:
+    """Clear up after dead runs.
+
+    Where nothing may be deleted every run leaves its lease, so this stops at the first refusal.
+    The newest go first, or one attempt that cannot be deleted would keep all later ones.
+    """
+    names = list(filter(version_of, destination.leases.names()))
+    with tidying(destination):
+        for name in reversed(names):
+            lease = destination.leases / name
+            with _locked(lease) as lock:
+                if lock is _Lock.UNAVAILABLE:
+                    # Even if it lives, such an attempt can no longer commit.
+                    dead = version_of(name) <= latest and _age(lease) > _LONGEST_RUN
+                else:
+                    dead = lock is _Lock.TAKEN
+                if dead:
                     _settle(destination, name)
-        # Even if it lives, such an attempt can no longer commit.
-        elif version_of(name) <= latest and _age(lease) > _LONGEST_RUN:
-            _settle(destination, name)
 
 
 def prune(destination: Destination, latest: int, keep: int) -> None:
@@ -123,24 +137,25 @@ def _remove(folder: Location) -> None:
     folder.remove_if_empty()
 
 
-def _has_locks(lease: Location) -> bool:
-    return lease.local and sys.platform != "win32"
-
-
 @contextmanager
-def _locked(lease: Location) -> Iterator[bool]:
+def _locked(lease: Location) -> Iterator[_Lock]:
     """Try for the lease's lock, which the system takes from a process when it dies."""
-    import fcntl
-
+    if not lease.local:
+        yield _Lock.UNAVAILABLE
+        return
     with ExitStack() as stack:
         try:
+            import fcntl
+
             descriptor = os.open(lease.path, os.O_RDWR)
             stack.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            held = True
+            lock = _Lock.TAKEN
         except (BlockingIOError, FileNotFoundError):
-            held = False
-        yield held
+            lock = _Lock.REFUSED
+        except (ImportError, OSError):  # Windows, or a mount without locks
+            lock = _Lock.UNAVAILABLE
+        yield lock
 
 
 def _age(lease: Location) -> timedelta:
