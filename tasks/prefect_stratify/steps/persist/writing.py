@@ -13,7 +13,7 @@ from ...core.arrays import Ints, starts_of, tally
 from ...core.errors import StratifyError
 from ...core.hashing import fingerprint
 from ...core.parallel import advance, on_threads, streamed, threads_each
-from ...storage import Location, Sink, storage_errors
+from ...storage import Location, Sink, storage_errors, tidying
 from ...tables import Batch, Output, Shard
 from ..load import Dataset
 from ..split import UNSET, Assignment
@@ -161,7 +161,8 @@ def _join(part: Location, files: list[Location]) -> StoredFile:
             with file.open() as stream:
                 while len(block := stream.read_buffer(8 << 20)):
                     sink.write(block)
-            file.remove()
+            with tidying(file):
+                file.remove()
     return _stored(part, sink)
 
 
