@@ -11,8 +11,9 @@ from hypothesis import HealthCheck, settings
 
 from helpers import free_port, running, wait_for
 
-# Before Prefect or botocore is imported: nothing may reach the user's own servers or accounts.
-for name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_", "DASK_"))]:
+# Before Prefect or a cloud's client is imported: nothing may reach the user's servers or accounts.
+_theirs = ("PREFECT_", "AWS_", "DASK_", "AZURE_", "GOOGLE_", "GCSFS_", "GCE_", "FSSPEC_")
+for name in [name for name in os.environ if name.startswith(_theirs)]:
     del os.environ[name]
 _home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 os.environ.update(
@@ -26,6 +27,9 @@ os.environ.update(
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}",
+    NO_GCE_CHECK="true",
+    # Otherwise gcsfs asks a second API, which no emulator has, what kind each bucket is.
+    GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT="false",
 )
 
 settings.register_profile(
