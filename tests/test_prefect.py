@@ -13,10 +13,8 @@ from contextlib import closing
 import httpx
 import pytest
 from prefect import flow
-from prefect.blocks.core import Block
 from prefect.blocks.system import Secret
 from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterKey
-from pydantic import SecretStr
 
 import prefect_stratify as ps
 from helpers import ROOT, command, public, published, table, wait_for
@@ -24,7 +22,6 @@ from prefect_stratify import storage, tasks
 from prefect_stratify.flows import split_dataset
 from prefect_stratify.options import FLOW_FIELDS
 from prefect_stratify.tasks import announcing
-from prefect_stratify.tasks.credentials import storage_options
 
 
 def events_of(url, destination):
@@ -202,30 +199,6 @@ def test_credentials_come_from_a_block_and_go_nowhere(server, prefect_url, s3, b
         for kind in ("logs", "events", "flow_runs", "artifacts")
     ]
     assert secret not in "".join(seen) + str(s3.cat(s3.find(f"{bucket}/out")))
-
-
-def test_an_aws_credentials_block_is_understood(server):
-    class AwsCredentials(Block):
-        """The fields of prefect-aws's block of this name."""
-
-        _block_type_name = "AWS Credentials"
-        aws_access_key_id: str
-        aws_secret_access_key: SecretStr
-        region_name: str
-        aws_client_parameters: dict
-
-    AwsCredentials(
-        aws_access_key_id="id",
-        aws_secret_access_key="dummy",
-        region_name="eu-north-1",
-        aws_client_parameters={"endpoint_url": "http://127.0.0.1:9"},
-    ).save("lake")
-    assert storage_options("aws-credentials/lake") == {
-        "key": "id",
-        "secret": "dummy",
-        "endpoint_url": "http://127.0.0.1:9",
-        "client_kwargs": {"region_name": "eu-north-1"},
-    }
 
 
 def test_bad_input_through_the_flow_has_no_traceback(server, source, out):

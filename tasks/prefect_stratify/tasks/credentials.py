@@ -10,10 +10,11 @@ from prefect.exceptions import ObjectNotFound
 from ..core.errors import StratifyError
 from ..options import Access
 from ..storage import Address, Location
+from .aws import s3_options
 
 
 def storage_options(credentials: str | None) -> dict[str, Any] | None:
-    """A Secret holds the options as a JSON object. AwsCredentials needs no prefect-aws here."""
+    """A Secret holds the options as a JSON object. AwsCredentials gives those for S3."""
     if (block := Access(credentials=credentials).credentials) is None:
         return None
     kind, name = block.split("/")
@@ -25,16 +26,7 @@ def storage_options(credentials: str | None) -> dict[str, Any] | None:
             f"There is no Prefect block {block}. Create it, or name another."
         ) from None
     if kind == "aws-credentials":
-        client_options = {"region_name": data.get("region_name")}
-        options = {
-            "key": data.get("aws_access_key_id"),
-            "secret": data.get("aws_secret_access_key"),
-            "token": data.get("aws_session_token"),
-            "profile": data.get("profile_name"),
-            "endpoint_url": (data.get("aws_client_parameters") or {}).get("endpoint_url"),
-            "client_kwargs": {k: v for k, v in client_options.items() if v},
-        }
-        return {option: value for option, value in options.items() if value}
+        return {"s3": s3_options(block, data)}
     value = data.get("value")
     with suppress(TypeError, ValueError):
         value = json.loads(value)  # type: ignore[arg-type]
