@@ -22,6 +22,7 @@ from prefect_stratify import storage, tasks
 from prefect_stratify.flows import split_dataset
 from prefect_stratify.options import FLOW_FIELDS
 from prefect_stratify.tasks import announcing
+from relay import relay
 
 
 def events_of(url, destination):
@@ -160,6 +161,20 @@ def test_an_unchanged_run_sends_no_event(server, source, out, monkeypatch):
     split_dataset(str(source), str(out), by="y")
     monkeypatch.setattr(announcing, "_emit", lambda event: pytest.fail("an event was sent"))
     assert split_dataset(str(source), str(out), by="y").version == 1
+
+
+def test_behind_a_proxy_that_refuses_websockets(server, prefect_url, source, out):
+    def run(rule):
+        with relay(prefect_url, rule) as proxy:
+            env = {**os.environ, "PREFECT_API_URL": proxy.url}
+            return command("split", source, out, "--by", "y", env=env)
+
+    blocked = run(lambda request: "/events" in request.path and (403, ""))
+    assert blocked.returncode == 2 and "Traceback" not in blocked.stderr
+    assert f"Version 1 of {out} is published, but not announced" in blocked.stderr
+    passed = run(lambda request: "Upgrade" in request.headers and (403, ""))
+    assert passed.returncode == 0 and "Traceback" not in passed.stderr
+    assert wait_for(lambda: events_of(prefect_url, out)) == [1]
 
 
 def test_the_flow_takes_paths_and_infinite_edges(server, source, out):

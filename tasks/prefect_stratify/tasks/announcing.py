@@ -4,11 +4,11 @@ import re
 import uuid
 
 from prefect.artifacts import create_markdown_artifact
+from prefect.client.orchestration import get_client
 from prefect.events import Event
-from prefect.events.clients import get_events_client
 from prefect.runtime import flow_run
-from prefect.utilities.asyncutils import run_coro_as_sync
 
+from ..core.errors import StratifyError
 from ..core.hashing import fingerprint
 from ..report import Report
 from ..steps.persist import Destination, Manifest
@@ -36,13 +36,17 @@ def publish_report(
 def announce(root: Location, manifest: Manifest) -> None:
     """Emit the version's event, unless a run already has."""
     store = Destination(root)
-    if store.marked(manifest.version, "announced"):
-        return
+    if not store.marked(manifest.version, "announced"):
+        _emit(_event(store, manifest))
+        store.mark(manifest.version, "announced")
+
+
+def _event(store: Destination, manifest: Manifest) -> Event:
     run = {
         "prefect.resource.id": f"prefect.flow-run.{flow_run.id}",
         "prefect.resource.role": "flow-run",
     }
-    event = Event.model_validate(
+    return Event.model_validate(
         {
             # Runs that race to announce one version send one id, which triggers fire on once.
             "id": uuid.uuid5(uuid.NAMESPACE_URL, manifest.page),
@@ -55,11 +59,21 @@ def announce(root: Location, manifest: Manifest) -> None:
             "payload": {"destination": str(store), "version": manifest.version},
         }
     )
-    run_coro_as_sync(_emit(event))
-    store.mark(manifest.version, "announced")
 
 
-async def _emit(event: Event) -> None:
-    """Unlike `emit_event`, which queues, this returns only once the server has the event."""
-    async with get_events_client(checkpoint_every=1) as client:
-        await client.emit(event)
+def _emit(event: Event) -> None:
+    """Return only once the server has the event.
+
+    `emit_event` only queues it, and for a websocket, which a proxy may refuse.
+    """
+    try:
+        with get_client(sync_client=True) as client:
+            client.request("POST", "/events", json=[event.model_dump(mode="json")])
+    except Exception as error:  # the client's classes vary, and their text holds the server's URL
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        raise StratifyError(
+            f"Version {event.payload['version']} of {event.payload['destination']} is published, "
+            f"but not announced: Prefect's server did not take the event "
+            f"({f'status {status}' if status else type(error).__name__}). "
+            "Let POST /api/events through to the server; the next run then sends it."
+        ) from None
