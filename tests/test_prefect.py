@@ -14,7 +14,8 @@ import httpx
 import pytest
 from prefect import flow
 from prefect.blocks.system import Secret
-from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterKey
+from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterKey, LogFilter
+from prefect.logging.handlers import APILogHandler
 
 import prefect_stratify as ps
 from helpers import ROOT, command, public, published, table, wait_for
@@ -161,6 +162,17 @@ def test_an_unchanged_run_sends_no_event(server, source, out, monkeypatch):
     split_dataset(str(source), str(out), by="y")
     monkeypatch.setattr(announcing, "_emit", lambda event: pytest.fail("an event was sent"))
     assert split_dataset(str(source), str(out), by="y").version == 1
+
+
+def test_a_run_logs_what_it_came_to(server, source, out):
+    def log_of_a_run():
+        state = split_dataset(source, out, by="y", return_state=True)
+        own = LogFilter(flow_run_id={"any_": [state.state_details.flow_run_id]})
+        APILogHandler().flush()
+        return wait_for(lambda: [r.message for r in server.read_logs(own) if str(out) in r.message])
+
+    assert log_of_a_run() == [f"Published version 1 of {out}."]
+    assert log_of_a_run() == [f"Nothing changed: version 1 of {out} is still the latest."]
 
 
 def test_behind_a_proxy_that_refuses_websockets(server, prefect_url, source, out):

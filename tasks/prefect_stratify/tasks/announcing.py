@@ -1,16 +1,18 @@
-"""Telling Prefect about a version: the artifact and the event."""
+"""Telling Prefect about a version: the artifact, the event and a line in the log."""
 
 import re
 import uuid
 
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
+from prefect.context import TaskRunContext
 from prefect.events import Event
+from prefect.logging import get_run_logger
 from prefect.runtime import flow_run
 
 from ..core.errors import StratifyError
 from ..core.hashing import fingerprint
-from ..report import Report
+from ..report import Report, printable
 from ..steps.persist import Destination, Manifest
 from ..storage import Location
 
@@ -34,11 +36,17 @@ def publish_report(
 
 
 def announce(root: Location, manifest: Manifest) -> None:
-    """Emit the version's event, unless a run already has."""
+    """Emit the version's event, unless a run already has, and log what this run came to."""
     store = Destination(root)
     if not store.marked(manifest.version, "announced"):
         _emit(_event(store, manifest))
         store.mark(manifest.version, "announced")
+    started = TaskRunContext.get().task_run.start_time  # type: ignore[union-attr]
+    if started and manifest.created < started:
+        line = "Nothing changed: version %d of %s is still the latest."
+    else:
+        line = "Published version %d of %s."
+    get_run_logger().info(line, manifest.version, printable(str(store)))
 
 
 def _event(store: Destination, manifest: Manifest) -> Event:
