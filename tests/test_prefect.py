@@ -1,14 +1,17 @@
 """The tasks and the flow, against a real server."""
 
+import ast
 import errno
 import json
 import os
+import re
 import runpy
 import sqlite3
 import subprocess
 import sys
 import uuid
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 import pytest
@@ -187,6 +190,16 @@ def test_behind_a_proxy_that_refuses_websockets(server, prefect_url, source, out
     passed = run(lambda request: "Upgrade" in request.headers and (403, ""))
     assert passed.returncode == 0 and "Traceback" not in passed.stderr
     assert wait_for(lambda: events_of(prefect_url, out)) == [1]
+
+
+def test_only_prefects_public_api_is_used():
+    inner = re.compile(r"^prefect\.(utilities|server|.*\b_)|^task_run_dynamic_keys$")
+    for file in Path(ps.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                assert not any(inner.match(f"{node.module}.{n.name}") for n in node.names), file
+            elif isinstance(node, ast.Attribute):
+                assert not inner.match(node.attr), file
 
 
 def test_the_flow_takes_paths_and_infinite_edges(server, source, out):

@@ -20,7 +20,7 @@ from .options import (
 )
 from .steps.persist import Manifest
 from .tasks.credentials import locate
-from .tasks.embedded import await_records
+from .tasks.embedded import Records
 
 __all__ = ["split_dataset"]
 
@@ -41,11 +41,13 @@ def split_dataset(
     )
     credentials = Access.among(options).credentials
     root = locate(destination, credentials)
-    # `persist` publishes the artifact, under the destination's key.
-    validate = partial(tasks.validate_proportions, artifact=False)
-    steps = Steps(tasks.bin_if_continuous, tasks.stratified_split, validate, tasks.persist)
-    try:
-        data = tasks.load(source, spec, credentials=credentials, **reading.model_dump())
+    with Records() as recorded:
+        steps = Steps(
+            recorded(tasks.bin_if_continuous),
+            recorded(tasks.stratified_split),
+            # `persist` publishes the artifact, under the destination's key.
+            partial(recorded(tasks.validate_proportions), artifact=False),
+            recorded(tasks.persist),
+        )
+        data = recorded(tasks.load)(source, spec, credentials=credentials, **reading.model_dump())
         return publish(steps, data, root, writing)
-    finally:
-        await_records()
