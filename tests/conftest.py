@@ -1,6 +1,7 @@
 """Real servers on loopback, started once for the run."""
 
 import os
+import shutil
 import sys
 import tempfile
 import urllib.request
@@ -19,6 +20,9 @@ _home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 os.environ.update(
     PREFECT_HOME=_home.name,
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    PREFECT_SERVER_UI_API_URL="/api",
+    PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
+    PREFECT_SERVER_UI_STATIC_DIRECTORY=os.path.join(_home.name, "ui"),
     DO_NOT_TRACK="1",
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing",
@@ -48,7 +52,7 @@ def _answers(url):
 @pytest.fixture(scope="session")
 def prefect_url():
     port = free_port()
-    command = [sys.executable, "-m", "prefect", "server", "start", "--no-ui", "--host", "127.0.0.1"]
+    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1"]
     with running([*command, "--port", str(port)]):
         url = f"http://127.0.0.1:{port}/api"
         wait_for(lambda: _answers(f"{url}/health"))
@@ -90,6 +94,19 @@ def bucket(s3):
     name = f"s3://bucket-{uuid.uuid4().hex[:8]}"
     s3.mkdir(name)
     return name
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if path is None:
+        pytest.skip("there is no Chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import html
 import logging
 import os
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -77,22 +77,9 @@ def test_labels_appear_as_typed_in_markdown(odd):
     rendered = (
         MarkdownIt("commonmark").enable("table").render(ps.split(odd, by="<i>y").report.markdown())
     )
-    cells = re.findall(r"<td[^>]*>([^<]*)</td>", rendered)
+    cells = re.findall(r"<td[^>]*>([^<]*)</td>", re.sub("</?code>", "", rendered))
     assert {*LABELS, "<img src=x>"} <= set(map(html.unescape, cells))
     assert not re.search("<(script|img|i|a)\\b", rendered)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    if path is None:
-        pytest.skip("there is no Chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -123,6 +110,29 @@ def test_the_page_stands_alone_and_fits_a_phone(browser, odd, out, scheme):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     background = page.evaluate("getComputedStyle(document.body).backgroundColor")
     assert (int(re.findall(r"\d+", background)[0]) < 100) == (scheme == "dark")
+
+
+def test_the_page_is_readable_on_a_phone(browser, out):
+    rows = table(1000).assign(
+        y=lambda frame: "a class with a rather long name, " + frame.y,
+        x=lambda frame: 1e9 + frame.x * 4e5,
+    )
+    manifest = ps.split_file(rows, out, by=["x", "y"], folds=5)
+    page = browser.new_page(viewport={"width": 360, "height": 700})
+    page.goto(Path(manifest.page).as_uri())
+
+    def boxes(selector):
+        found = page.locator(f"{selector}:visible").all()
+        return [(box["x"], box["x"] + box["width"]) for box in (e.bounding_box() for e in found)]
+
+    labels = boxes(".axis span")
+    assert len(labels) > 1 and all(left[1] < right[0] for left, right in pairwise(labels))
+    lengths = [end - start for start, end in boxes("section:first-child .bar")]
+    assert min(lengths) > 15 and max(lengths) > 120
+
+    ((start, end),) = boxes(".wide .scroll")
+    assert page.locator(".wide .scroll").evaluate("e => (e.scrollLeft = 9999, e.scrollLeft)") > 0
+    assert all(start <= left and right < end - 100 for left, right in boxes(".wide td:first-child"))
 
 
 @pytest.mark.parametrize("folds", [2, 100])

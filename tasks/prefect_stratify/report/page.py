@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from ..core.errors import counted
 from . import wording
@@ -11,6 +12,26 @@ from .findings import Findings, Target
 
 _PLOTTED_PARTS = 6  # as many as have a colour and a dash of their own
 _PLOTTED_STRATA = 12
+_AXIS_WIDTHS = {"narrow": 270, "roomy": 370}  # in pixels, at the least; page.css shows one
+_CHARACTER_WIDTH = 8  # in pixels: an axis's digit in the widest common font, and some air
+
+
+class _Tick(NamedTuple):
+    """A label on an axis. Places are in percent of the axis, and the shift in that of the label."""
+
+    text: str
+    at: float
+    shift: int
+    start: float
+    end: float
+
+    @classmethod
+    def inside(cls, at: float, text: str, width: int) -> Self:
+        """Centred on its place, unless it would then stick out."""
+        length = 100 * len(text) * _CHARACTER_WIDTH / width
+        shift = 0 if at < length / 2 else 100 if at > 100 - length / 2 else 50
+        start = at - length * shift / 100
+        return cls(text, at, shift, start, start + length)
 
 
 def as_page(report: Findings, heading: str, versions: Mapping[int, Mapping[str, int]]) -> str:
@@ -65,9 +86,20 @@ def _curves(target: Target, parts: list[str]) -> dict[str, Any]:
         return f"M0 100{''.join(steps)}V100"
 
     edges = [across(edge) for edge in target.edges or () if low <= edge <= high]
+    ticks = [(across(value), text) for value, text in target.histogram.ticks]
     return {
         "target": target,
         "outlines": [outline(shares[part]) for part in parts],
         "edges": edges if len(edges) <= 60 else [],
-        "ticks": [(across(value), text) for value, text in target.histogram.ticks],
+        "axes": {kind: _spaced(ticks, width) for kind, width in _AXIS_WIDTHS.items()},
     }
+
+
+def _spaced(ticks: list[tuple[float, str]], width: int) -> list[_Tick]:
+    """Every tick, or every second or third: the most whose labels stay apart in so many pixels."""
+    placed = [_Tick.inside(at, text, width) for at, text in ticks]
+    for stride in range(1, len(placed)):
+        shown = placed[::stride]
+        if all(left.end < right.start for left, right in pairwise(shown)):
+            return shown
+    return placed[:1]
