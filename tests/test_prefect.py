@@ -156,7 +156,7 @@ def test_events_and_artifacts(server, prefect_url, source, out, monkeypatch):
     keyed = server.read_artifacts(
         artifact_filter=ArtifactFilter(key=ArtifactFilterKey(exists_=True))
     )
-    (key,) = {each.key for each in keyed if f"](file://{out}/v000002" in str(each.data)}
+    (key,) = {each.key for each in keyed if f"full report  {out}/v000002" in str(each.data)}
     reports = [each.data for each in keyed if each.key == key]
     assert len(reports) == 6 and sum("Failed" in report for report in reports) == 1
 

@@ -39,9 +39,9 @@ class Report(Findings):
     def __str__(self) -> str:
         return as_text(self)
 
-    def markdown(self, heading: str = "", page: str | None = None) -> str:
-        """With a link to the HTML page, if its address is given."""
-        return as_markdown(self, heading, page)
+    def markdown(self, heading: str = "", about: Mapping[str, str] | None = None) -> str:
+        """`about` holds facts that the findings lack, such as the source, by name."""
+        return as_markdown(self, heading, about or {})
 
     def html(
         self, heading: str = "", versions: Mapping[int, Mapping[str, int]] | None = None

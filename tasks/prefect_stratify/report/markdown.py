@@ -1,28 +1,28 @@
 """The report as Markdown, for a Prefect artifact."""
 
 import re
-from urllib.parse import quote
+from collections.abc import Mapping
 
 from ..core.errors import counted
 from . import wording
 from .findings import Findings
 
+_PART_COLUMNS = 3  # in a window of 1,280 px, Prefect gives an artifact 584
 
-def as_markdown(report: Findings, heading: str, page: str | None) -> str:
-    parts, strata = wording.parts_table(report, 20), wording.strata_table(report, 25, 5)
+
+def as_markdown(report: Findings, heading: str, about: Mapping[str, str]) -> str:
+    parts, strata = wording.parts_table(report, 20), wording.strata_table(report, 25, _PART_COLUMNS)
     subject = f"{heading}: " if heading else ""
     blocks = [
         f"## {'✓' if report.passed else '✗'} {wording.verdict(report)}",
         _text(f"{subject}{counted(report.rows, 'row')} in {len(report.parts)} parts."),
     ]
-    if page:
-        url = quote(page if "://" in page else f"file://{page}", safe=":/")
-        blocks.append(f"[The full report]({url}), with plots, is at {_text(page)}")
     items = [f"**Failure:** {_text(text)}" for text in report.failures]
     items += [f"**Warning:** {_text(text)}" for text in report.warnings]
     items += map(_text, wording.facts(report))
     blocks += [
         "\n".join(f"- {item}" for item in items),
+        _verbatim(about),
         "### Parts",
         _table(parts),
         wording.left_out(len(report.parts), parts, "part"),
@@ -44,8 +44,21 @@ def as_markdown(report: Findings, heading: str, page: str | None) -> str:
 
 def _text(text: str) -> str:
     """Text that no Markdown reader takes for a tag, a link, emphasis or a cell's end."""
-    marks = r"[\\`*\[\]|~$<>&#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
-    return re.sub(marks, r"\\\g<0>", wording.printable(text))
+    # Prefect's UI makes a link of an address even if it is escaped, but not if it is code.
+    address = r"(?i:https?://|www\.|(?<![\w.+-])[\w.+-]+@)[^\s`|\\]*"
+    marks = r"[\\`*\[\]|~$<>&#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)"
+    return re.sub(
+        f"({address})|{marks}",
+        lambda found: f"`{found[1]}`" if found[1] else f"\\{found[0]}",
+        wording.printable(text),
+    )
+
+
+def _verbatim(about: Mapping[str, str]) -> str:
+    """A block of code, in which a long path scrolls. No value begins a line, so none ends it."""
+    width = max(map(len, about), default=0)
+    lines = [f"{name:{width}}  {wording.printable(text)}" for name, text in about.items()]
+    return "\n".join(["```", *lines, "```"]) if lines else ""
 
 
 def _table(table: wording.Table) -> str:

@@ -2,6 +2,8 @@
 
 import re
 import uuid
+from itertools import starmap
+from typing import Any
 
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import get_client
@@ -10,9 +12,10 @@ from prefect.events import Event
 from prefect.logging import get_run_logger
 from prefect.runtime import flow_run
 
-from ..core.errors import StratifyError
+from ..core.errors import StratifyError, counted, listed
 from ..core.hashing import fingerprint
 from ..report import Report, printable
+from ..steps.load import Dataset
 from ..steps.persist import Destination, Manifest
 from ..storage import Location
 
@@ -20,9 +23,15 @@ PUBLISHED = "prefect-stratify.split.published"
 
 
 def publish_report(
-    report: Report, root: Location | None = None, manifest: Manifest | None = None
+    report: Report,
+    root: Location | None = None,
+    manifest: Manifest | None = None,
+    data: Dataset | None = None,
 ) -> None:
-    """A destination's reports share a key, so the UI shows them as one artifact's history."""
+    """A destination's reports share a key, so the UI shows them as one artifact's history.
+
+    The manifest says what was split; or, if nothing is published, the data.
+    """
     key, heading = None, ""
     if root:
         slug = re.sub("[^a-z0-9]+", "-", root.name.lower())[:40].strip("-")
@@ -32,7 +41,28 @@ def publish_report(
             if manifest
             else f"{root.name}, not published"
         )
-    create_markdown_artifact(report.markdown(heading, manifest.page if manifest else None), key=key)
+    about = {}
+    if manifest:
+        about = _inputs([source.path for source in manifest.sources], manifest.options)
+        # Not a link: no browser follows one from Prefect to a disk or a bucket.
+        about["full report"] = manifest.page
+    elif data:
+        about = _inputs([source["path"] for source in data.source.described()], data.spec.as_json())
+    create_markdown_artifact(report.markdown(heading, about), key=key)
+
+
+def _inputs(paths: list[str], options: dict[str, Any]) -> dict[str, str]:
+    source = paths[0] if paths else "a table in memory"
+    if paths[1:]:
+        source += f" and {counted(len(paths) - 1, 'more file')}"
+    conditions = " and ".join(starmap(_condition, options["where"])) or "none"
+    return {"source": source, "conditions": conditions, "seed": str(options["seed"])}
+
+
+def _condition(column: str, operator: str, operand: Any) -> str:
+    if isinstance(operand, list):
+        return f"{column} {operator} ({listed(operand)})"
+    return f"{column} {operator} {'null' if operand is None else operand}"
 
 
 def announce(root: Location, manifest: Manifest) -> None:
