@@ -159,6 +159,7 @@ def test_events_and_artifacts(server, prefect_url, source, out, monkeypatch):
     (key,) = {each.key for each in keyed if f"full report  {out}/v000002" in str(each.data)}
     reports = [each.data for each in keyed if each.key == key]
     assert len(reports) == 6 and sum("Failed" in report for report in reports) == 1
+    assert all(f"{source}\n" in report and "\nseed " in report for report in reports)
 
 
 def test_an_unchanged_run_sends_no_event(server, source, out, monkeypatch):

@@ -96,7 +96,7 @@ def validate_proportions(
     report = pipeline.validate(data, strata, assignment, spec)
     report.log(get_run_logger())
     if artifact:
-        publish_report(report)
+        publish_report(report, data=data)
     return report
 
 
@@ -113,7 +113,7 @@ def persist(
     """Publish the next version, with the destination's artifact and the event."""
     root = locate(destination, credentials)
     if not report.passed:
-        publish_report(report, root)
+        publish_report(report, root, data=data)
     manifest = pipeline.persist(data, assignment, report, root, **writing)
     publish_report(manifest.report, root, manifest)
     announce(root, manifest)
