@@ -1,6 +1,13 @@
 # README.md in this folder says how to deploy these, and what to change for S3 and containers.
 name: prefect-stratify
 
+# The folder that you deploy from, as a run will see it. $PWD may be unset, stale or a link.
+build:
+  - prefect.deployments.steps.run_shell_script:
+      id: clone
+      script: pwd -P
+      stream_output: false
+
 # The code is installed where the worker runs, so there is nothing to pull.
 pull: []
 
@@ -9,7 +16,7 @@ definitions:
     name: stratify
     job_variables:
       # Without this, a run starts in a temporary folder, and relative paths go with it.
-      working_dir: "{{ $PWD }}"
+      working_dir: "{{ clone.stdout }}"
   loans: &loans
     source: flows/loans.csv
     by: defaulted
@@ -58,7 +65,7 @@ deployments:
         expect:
           - prefect-stratify.split.published
         match:
-          prefect.resource.name: "{{ $PWD }}/splits/nightly"
+          prefect.resource.name: "{{ clone.stdout }}/splits/nightly"
         parameters:
           destination: "{{ event.payload.destination }}"
           version: "{{ event.payload.version }}"

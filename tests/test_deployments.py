@@ -1,11 +1,13 @@
 """The deployments, unedited, on a real server and worker."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
 
 import psutil
+import pytest
 from prefect.client.schemas.filters import DeploymentFilter, DeploymentFilterName
 
 import prefect_stratify as ps
@@ -15,16 +17,19 @@ PREFECT = [sys.executable, "-m", "prefect"]
 
 
 def test_the_nightly_run_starts_training_unless_nothing_changed(server, tmp_path):
-    clone = tmp_path / "clone"
+    clone, link = tmp_path / "clone", tmp_path / "link"
     for folder in ("flows", "deployments"):
         shutil.copytree(ROOT / folder, clone / folder)
-    there = {
-        "cwd": clone,
-        "env": {**os.environ, "PWD": str(clone), "PREFECT_WORKER_QUERY_SECONDS": "0.5"},
-    }
+    link.symlink_to(clone)
+    env = {**os.environ, "PWD": str(link), "PREFECT_WORKER_QUERY_SECONDS": "0.5"}
+    there = {"cwd": link, "env": env}
+    # The deploying is done with a stale $PWD, and without the extra `dask`.
+    (tmp_path / "prefect_dask.py").write_text("raise ImportError")
+    path = os.pathsep.join(filter(None, [str(tmp_path), env.get("PYTHONPATH")]))
+    bare = {"cwd": link, "env": {**env, "PWD": str(tmp_path), "PYTHONPATH": path}}
 
     def prefect(*arguments):
-        subprocess.run([*PREFECT, *arguments], check=True, stdin=subprocess.DEVNULL, **there)
+        subprocess.run([*PREFECT, *arguments], check=True, stdin=subprocess.DEVNULL, **bare)
 
     def runs_of(name):
         named = DeploymentFilter(name=DeploymentFilterName(any_=[name]))
@@ -68,3 +73,10 @@ def test_the_nightly_run_starts_training_unless_nothing_changed(server, tmp_path
     assert len(ps.read_split(clone / "splits" / "on-demand", "fold_2")) in (666, 667)
     parts = [published(clone / "splits" / name, column="loan_id") for name in ("nightly", "dask")]
     assert parts[0] == parts[1] and len(parts[0]) == 2000
+
+
+def test_a_run_without_dask_names_the_extra(server, monkeypatch, out):
+    monkeypatch.setitem(sys.modules, "prefect_dask", None)
+    on_dask = runpy.run_path(str(ROOT / "flows" / "on_dask.py"))["split_on_dask"]
+    with pytest.raises(ps.StratifyError, match="extra `dask`"):
+        on_dask(str(ROOT / "flows" / "loans.csv"), str(out), by="defaulted")
