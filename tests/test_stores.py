@@ -188,6 +188,15 @@ def test_files_that_are_open_together_share_their_buffers(s3, bucket):
     assert s3.info(f"{bucket}/0")["ETag"].endswith('-3"'), "it went up in blocks"
 
 
+@on("gcs", "azure")
+def test_a_file_of_several_blocks_arrives_whole(store):
+    file, piece = Location(f"{store.url}/file", store.options), os.urandom(1_000_003)
+    with file.create(together=20) as sink:
+        for _ in range(10):
+            sink.write(piece)
+    assert file.read() == piece * 10
+
+
 @pytest.mark.parametrize(
     ("url", "client", "extra"), [("gs://a/b", "gcsfs", "gcs"), ("abfss://a@b/c", "adlfs", "azure")]
 )
