@@ -40,6 +40,29 @@ def table(rows, start=0):
     return pd.DataFrame({"id": ids, "y": y, "x": (ids * 7919 % 10007) / 8})
 
 
+def people(rows, start=0):
+    """The same, with cells that tell rows apart as real ones do. The index is the id."""
+    ids = np.arange(start, start + rows)
+    noise = [
+        ids.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15 + 2 * at * 7919**3) for at in range(4)
+    ]
+    noise = [
+        ((each ^ each >> 31) * np.uint64(0xBF58476D1CE4E5B9) >> 34).astype(int) for each in noise
+    ]
+    columns = {"id": ids, "y": np.array([*"aaaabbc"])[noise[0] % 7], "age": 18 + noise[1] % 60}
+    columns |= {"income": noise[2] % 10**7 / 100, "city": noise[3] % 9}
+    return pd.DataFrame(columns, ids).assign(tag=lambda f: "note " + f.id.astype(str))
+
+
+def coarse(rows, width, seed=0):
+    """An id, a label, and columns of few values: first an age, then two to four kinds."""
+    rng = np.random.default_rng(seed)
+    columns = {
+        f"c{at}": rng.integers(0, 2 + (at - 1) % 3 if at else 60, rows) for at in range(width)
+    }
+    return pd.DataFrame({"id": range(rows), "y": rng.integers(0, 2, rows), **columns})
+
+
 def tally(split, part, column="y"):
     return Counter(split[part][column])
 

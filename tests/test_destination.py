@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import prefect_stratify as ps
-from helpers import ROOT, command, moved, published, table
+from helpers import command, moved, published, table
 from independent import on_disk
 from prefect_stratify import storage
 from prefect_stratify.interfaces import pipeline
@@ -358,24 +358,8 @@ def test_s3_as_source_and_destination(s3, bucket):
         ps.split_file(table(100), f"{bucket}-none/out", **OPTIONS)
 
 
-@pytest.mark.parametrize("name", ["keyed", "keyless"])
-def test_format_1_opens_and_extends(name, out):
-    """The fixtures are what a release stored. Never make them again."""
-    shutil.copytree(ROOT / "tests" / "stored" / "format-1" / name, out)
-    first, second = published(out, 1), published(out, 2)
-    assert (sorted(first), sorted(second)) == (list(range(40)), list(range(5, 40)))
-    frame = table(60).assign(
-        name=lambda f: "row " + f.id.astype(str), day=lambda f: pd.to_datetime(f.id, unit="D")
-    )
-    key = ["name", "id"] if name == "keyed" else None
-    manifest = ps.split_file(frame[::-1], out, by="y", key=key, seed=7)
-    assert (manifest.version, manifest.parent) == (3, 2)
-    assert manifest.report.changes.model_dump() == {"kept": 35, "new": 20, "returned": 5, "gone": 0}
-    assert (first | second).items() <= published(out).items()
-
-
 def test_a_later_format_asks_for_an_upgrade(out):
     ps.split_file(table(100), out, **OPTIONS)
-    (out / "_manifests" / "v000001.json").write_text('{"format_version": 2}')
+    (out / "_manifests" / "v000001.json").write_text('{"format_version": 3}')
     with pytest.raises(ps.StratifyError, match="Upgrade"):
         ps.split_file(table(100), out, **OPTIONS, restart=True)

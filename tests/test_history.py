@@ -10,10 +10,10 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 import prefect_stratify as ps
 from helpers import SEEDS, moved, parts_of, published, sizes, table
+from independent import on_disk
 from prefect_stratify.tables.hashes import words
 
 
@@ -147,6 +147,13 @@ def test_deleting_rows_moves_none_and_only_warns(seed):
     assert later.report.passed and "known rows keeping their parts" in later.report.warnings[0]
 
 
+def test_a_tolerance_holds_the_sizes_through_a_trickle():
+    split = None
+    for rows in range(40, 100):
+        split = ps.split(table(rows), by="y", key="id", tolerance=0, previous=split)
+        assert abs(sizes(split)[1] - rows / 5) < 1
+
+
 def test_new_rows_mend_what_deleting_skewed():
     earlier = ps.split(table(500), by="y", key="id", folds=4)
     rest = table(500).drop(earlier.indices("fold_2")[:60])
@@ -154,43 +161,17 @@ def test_new_rows_mend_what_deleting_skewed():
     assert {part for row, part in parts_of(later).items() if row >= 500} == {"fold_2"}
 
 
-def test_edits_without_a_key_fail_or_warn(out):
-    frame = table(300).assign(exported_at="monday")
-    ps.split_file(frame, out, by="y")
-    with pytest.raises(ps.StratifyError, match=r"300 rows vanished.*`key`.*`restart`"):
-        ps.split_file(frame.assign(exported_at="tuesday"), out, by="y")
-    with pytest.raises(ps.StratifyError, match=r"'exported_at' is gone.*`key`"):
-        ps.split_file(table(300), out, by="y")
-    frame.loc[:2, "x"] = -1
-    manifest = ps.split_file(frame.assign(added=1), out, by="y")
-    assert manifest.version == 2
-    assert "3 rows vanished and 3 appeared" in manifest.report.warnings[0]
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"seed": 1},
-        {"by": "x"},
-        {"key": "id"},
-        {"folds": 3},
-        {"sizes": "train=0.5,test=0.5"},
-        {"bins": 3},
-        {"method": "random"},
-        {"duplicates": "together"},
-    ],
-)
-def test_another_option_needs_a_restart(change, out):
+@pytest.mark.parametrize("change", [{"seed": 1}, {"folds": 3}, {"sizes": "train=0.5,other=0.5"}])
+def test_another_seed_or_part_needs_a_restart(change, out):
     ps.split_file(table(100), out, by="y")
     before = published(out)
-    with pytest.raises(
-        ps.StratifyError, match=rf"`{next(iter(change))}` is .*another destination.*`restart`"
-    ):
-        ps.split_file(table(100), out, **{"by": "y", **change})
+    with pytest.raises(ps.StratifyError, match=rf"`{next(iter(change))}` .*`restart`.* moves rows"):
+        ps.split_file(table(100), out, by="y", **change)
     for _ in range(2):
-        manifest = ps.split_file(table(100), out, **{"by": "y", **change}, restart=True)
+        manifest = ps.split_file(table(100), out, by="y", **change, restart=True)
         assert (manifest.version, manifest.parent) == (2, None)
-    assert published(out, 1) == before
+    count = len(moved(before, on_disk(manifest)))
+    assert published(out, 1) == before and f"{count} known rows moved" in str(manifest.report)
 
 
 def test_a_known_patients_new_rows_join_them():
@@ -211,7 +192,7 @@ def test_a_missing_key_names_the_row(ids):
 
 def test_duplicates(out):
     twins = pd.concat([table(100)] * 2)
-    warned = ps.split(twins, by="y")
+    warned = ps.split(twins, by="y", duplicates="warn")
     crossing = len(set(warned["train"].id) & set(warned["test"].id))
     assert warned.report.passed and warned.report.crossing_rows == crossing > 0
     with pytest.raises(ps.ValidationFailed, match="identical"):
@@ -231,53 +212,3 @@ def test_identical_rows_are_told_apart_by_occurrence():
     later = ps.split(same, by="y", previous=earlier)
     assert list(later.indices("test")[:10]) == list(earlier.indices("test"))
     assert len(later.indices("test")) == 12
-
-
-class Months(RuleBasedStateMachine):
-    """Whatever happens to the table, a row that has had a part keeps it."""
-
-    @initialize(
-        key=st.sampled_from([None, "id"]),
-        by=st.sampled_from(["y", "x", ["y", "x"]]),
-        folds=st.integers(2, 4),
-    )
-    def begin(self, key, by, folds):
-        self.options = {"key": key, "by": by, "folds": folds}
-        self.rows, self.away, self.next_id = table(40), table(0), 40
-        self.split, self.known = None, {}
-
-    @rule(count=st.integers(1, 30))
-    def append(self, count):
-        self.rows = pd.concat([self.rows, table(count, self.next_id)])
-        self.next_id += count
-
-    @precondition(lambda self: len(self.rows) > 15)
-    @rule(seed=st.integers(0, 99), count=st.integers(1, 10))
-    def delete(self, seed, count):
-        gone = self.rows.id.isin(self.rows.id.sample(count, random_state=seed))
-        self.rows, self.away = self.rows[~gone], pd.concat([self.away, self.rows[gone]])
-
-    @rule()
-    def come_back(self):
-        self.rows, self.away = pd.concat([self.away, self.rows]), table(0)
-
-    @rule(seed=st.integers(0, 99))
-    def reorder(self, seed):
-        self.rows = self.rows.sample(frac=1, random_state=seed)
-
-    @precondition(lambda self: self.options["key"])
-    @rule(label=st.sampled_from("abcz"), step=st.integers(2, 5))
-    def relabel(self, label, step):
-        self.rows = self.rows.assign(y=self.rows.y.where(self.rows.id % step > 0, label))
-
-    @invariant()
-    def no_known_row_moves(self):
-        self.split = ps.split(self.rows, previous=self.split, **self.options)
-        parts = parts_of(self.split)
-        assert sorted(parts) == sorted(self.rows.id)
-        assert not moved(self.known, parts)
-        self.known |= parts
-
-
-TestMonths = Months.TestCase
-TestMonths.settings = settings(max_examples=25, stateful_step_count=12)

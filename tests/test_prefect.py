@@ -265,7 +265,7 @@ def test_the_command_on_the_embedded_server(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "shown"),
-    [("training", "Test AUC: 0.7"), ("by_hand", "Passed"), ("cross_validation", "R² by fold: 0.")],
+    [("training", "Test AUC: 0.8"), ("by_hand", "Passed"), ("cross_validation", "R² by fold: 0.")],
 )
 def test_the_example_flows(server, tmp_path, monkeypatch, capsys, name, shown):
     monkeypatch.chdir(tmp_path)

@@ -17,9 +17,9 @@ import emulators
 import prefect_stratify as ps
 from helpers import moved, table
 from prefect_stratify.core.errors import StorageError, TransientStorageError
-from prefect_stratify.steps.load import files
 from prefect_stratify.steps.persist import Destination, attempts
 from prefect_stratify.storage import Location, storage_errors
+from prefect_stratify.tables import readers
 from relay import relay
 
 CLOUDS = ["s3", "gcs", "azure"]
@@ -148,7 +148,7 @@ def test_runs_go_on_without_permission_to_delete(store, monkeypatch, tmp_path, c
 
     store.relay.rule = no_deleting
     monkeypatch.setattr(attempts, "_LONGEST_RUN", timedelta(seconds=-5))
-    monkeypatch.setattr(files, "SHARD_BYTES", 100)  # a text part is then joined from fragments
+    monkeypatch.setattr(readers, "SHARD_BYTES", 100)  # a text part is then joined from fragments
     costs = []
     for day in range(3):
         table(50, 50 * day).to_csv(tmp_path / f"{day}.csv", index=False)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .core.errors import StratifyError, ValidationFailed
+    from .interfaces.adopting import adopt
     from .interfaces.audit import check
     from .interfaces.dropins import StratifiedKFold, train_test_split
     from .interfaces.memory import Split, split
@@ -22,6 +23,7 @@ __all__ = [
     "StratifiedKFold",
     "StratifyError",
     "ValidationFailed",
+    "adopt",
     "check",
     "read_split",
     "split",
@@ -38,6 +40,7 @@ _HOMES = {
     "StratifiedKFold": "interfaces.dropins",
     "StratifyError": "core.errors",
     "ValidationFailed": "core.errors",
+    "adopt": "interfaces.adopting",
     "check": "interfaces.audit",
     "read_split": "interfaces.reading",
     "split": "interfaces.memory",

@@ -49,5 +49,7 @@ def split_dataset(
             partial(recorded(tasks.validate_proportions), artifact=False),
             recorded(tasks.persist),
         )
-        data = recorded(tasks.load)(source, spec, credentials=credentials, **reading.model_dump())
+        data = recorded(tasks.load)(
+            source, spec, root, credentials=credentials, **reading.model_dump()
+        )
         return publish(steps, data, root, writing)

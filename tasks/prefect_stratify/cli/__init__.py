@@ -2,10 +2,12 @@
 
 import gc
 import inspect
+import io
 import logging
 import os
 import sys
-from collections.abc import Iterator
+import traceback
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any
@@ -32,17 +34,17 @@ if TYPE_CHECKING:
 app = App(
     name="prefect-stratify",
     help="Split a dataset into parts that keep the target's distribution.\n\n"
-    "Exit status: 0 done, 1 the split failed validation, 2 bad input or usage.",
+    "Exit status: 0 done, 1 the split failed validation, 2 bad input or usage, "
+    "3 an unexpected fault.",
     help_format="plaintext",
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
 )
 
-_REPEATABLE = ("by", "key", "where")
-_EXAMPLES = {
-    "sizes": "train=0.8,test=0.2 (the default)",
-    "bins": "10, or 0,1.5,3,inf, or 'price=0,5,9;age=4'",
-}
+_REPEATABLE = ("by", "key", "together", "where")
+Parts = Annotated[
+    list[str], Parameter(help="Two files or folders or more, each as PATH or NAME=PATH.")
+]
 Json = Annotated[bool, Parameter(help="Print JSON alone on standard output.")]
 
 
@@ -52,8 +54,6 @@ def _typed_in(name: str, field: FieldInfo) -> tuple[Any, Any]:
     text = field.description or ""
     if name in _REPEATABLE:
         text += " Repeat it for several."
-    if name in _EXAMPLES:
-        text += f" For example, {_EXAMPLES[name]}."
     if type(field.default) in (int, str):
         text += f" The default is {field.default}."
     parameter = Parameter(help=text, allow_leading_hyphen=name == "bins")
@@ -83,26 +83,13 @@ def split(
     refuse_password(destination)
     for model in (SplitSpec, Reading, Writing, Access):
         model.among(options)
-    try:
-        with _progress():
-            manifest, note = (_direct if direct else _flow)(source, destination, options)
-    except ValidationFailed as error:
-        print(
-            error.report.model_dump_json(indent=2)
-            if json
-            else f"{error.report}\n\nNothing is published."
-        )
-        return 1
-    print(manifest.model_dump_json(indent=2) if json else _summary(manifest, note))
-    return 0
+    return _published(lambda: (_direct if direct else _flow)(source, destination, options), json)
 
 
 @app.command
 @spelled_out(fields_for("check") | Access.model_fields, _typed_in)
 def check(
-    parts: Annotated[
-        list[str], Parameter(help="Two files or folders or more, each as PATH or NAME=PATH.")
-    ],
+    parts: Parts,
     /,
     *,
     json: Json = False,
@@ -113,8 +100,27 @@ def check(
 
     storage = _storage_options(options.pop("credentials", None))
     report = check(_named(parts), storage_options=storage, **options)
-    print(report.model_dump_json(indent=2) if json else report)
+    _say(report.model_dump_json(indent=2) if json else report)
     return 0 if report.passed else 1
+
+
+@app.command
+@spelled_out(fields_for("adopt") | Access.model_fields, _typed_in)
+def adopt(
+    destination: Annotated[str, Parameter(help=DESTINATION)],
+    parts: Parts,
+    /,
+    *,
+    json: Json = False,
+    **options: Any,
+) -> int:
+    """Publish a split that was made elsewhere as the destination's first version."""
+    from ..interfaces.adopting import adopt
+
+    storage = _storage_options(options.pop("credentials", None))
+    return _published(
+        lambda: (adopt(_named(parts), destination, storage_options=storage, **options), ""), json
+    )
 
 
 @app.command
@@ -150,8 +156,33 @@ def history(destination: Annotated[str, Parameter(help=DESTINATION)], /, **optio
                 ", ".join(notes),
             ]
         )
-    print("\n".join(line.rstrip() for line in aligned(table)))
+    _say("\n".join(line.rstrip() for line in aligned(table)))
     return 0
+
+
+def _published(run: Callable[[], tuple["Manifest", str]], json: bool) -> int:
+    try:
+        with _progress():
+            manifest, note = run()
+    except ValidationFailed as error:
+        _say(
+            error.report.model_dump_json(indent=2)
+            if json
+            else f"{error.report}\n\nNothing is published."
+        )
+        return 1
+    _say(manifest.model_dump_json(indent=2) if json else _summary(manifest, note))
+    return 0
+
+
+def _say(text: object) -> None:
+    """The exit status is of the work, whether or not anyone is left to read about it."""
+    try:
+        print(text, flush=True)
+    except OSError:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or the last flush fails too
 
 
 def _direct(source: str, destination: str, options: dict[str, Any]) -> tuple["Manifest", str]:
@@ -255,6 +286,8 @@ def _progress() -> Iterator[None]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # imports make many objects and next to no garbage
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and take ours' time
     if "--json" not in sys.argv:  # the summary has the warnings
@@ -268,5 +301,8 @@ def main() -> None:
 
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         status = 2
+    except Exception:  # a fault of ours, which Python would report as status 1
+        traceback.print_exc()
+        status = 3
     gc.freeze()  # or Python would sift every object once more on its way out
     sys.exit(status)

@@ -20,6 +20,8 @@ def code_type(count: int) -> type[np.integer[Any]]:
 
 def gather(values: NDArray[Any], index: Ints) -> NDArray[Any]:
     """`values[index]`, without NumPy's eight-byte copy of the whole index."""
+    if not len(values):
+        return np.zeros(len(index), values.dtype)
     out = np.empty(len(index), values.dtype)
     over_blocks(lambda rows: values.take(index[rows], out=out[rows], mode="clip"), len(index))
     return out
@@ -123,3 +125,40 @@ def dense_ranks(words: Words) -> tuple[Ints, Ints, Ints]:
     ranks = np.cumsum(heads, dtype=np.int32)
     ranks -= 1
     return scatter(ranks, order), order, np.flatnonzero(heads)
+
+
+def find(sought: Words, held: Words) -> tuple[Ints, Mask]:
+    """Where each of some sorted words is or would go among others, and whether it is there."""
+    places, found = np.zeros(len(sought), np.int32), np.zeros(len(sought), bool)
+
+    def look(block: slice) -> None:
+        some = sought[block]
+        low, high = np.searchsorted(held, some[[0, -1]])
+        at = np.searchsorted(held[low : high + 1], some) + low
+        places[block], found[block] = at, held.take(at, mode="clip") == some
+
+    if len(sought) and len(held):
+        over_blocks(look, len(sought), 1 << 14)
+    return places, found
+
+
+def places_among(sought: Words, held: Words) -> tuple[Ints, Ints]:
+    """Which of some words, in any order, are among sorted ones, and where."""
+    order, ranked = sort_words(sought)
+    places, found = find(ranked, held)
+    return order[found], places[found]
+
+
+class Sieve:
+    """Some hashes, to be found among very many others in no order."""
+
+    def __init__(self, words: Words) -> None:
+        self.words = np.sort(words)
+        self._shift = 64 - min(26, max(8, (32 * len(words)).bit_length()))
+        self._maybe = np.zeros(1 << 64 - self._shift, bool)
+        self._maybe[self.words >> self._shift] = True
+
+    def found_in(self, words: Words) -> Ints:
+        """The positions of those of `words` that are among these."""
+        rows = np.flatnonzero(self._maybe.take((words >> self._shift).view(np.int64)))
+        return np.sort(rows[places_among(words[rows], self.words)[0]])

@@ -21,6 +21,12 @@ class ValidationFailed(StratifyError):
         )
 
 
+class NoSuchPart(StratifyError, KeyError):
+    """As a mapping must raise it."""
+
+    __str__ = StratifyError.__str__
+
+
 class StorageError(StratifyError):
     """Storage refused a read or a write."""
 

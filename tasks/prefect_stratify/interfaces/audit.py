@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core import limits
-from ..core.errors import StratifyError, listed, shortened
+from ..core.errors import shortened
 from ..options import Reading, SplitSpec, fields_for, refuse_unknown, spelled_out
 from ..report import Report
 from ..steps.bin import bin_if_continuous
-from ..steps.load import keys_of, read_dataset, source_for
-from ..steps.split import Assignment
+from ..steps.load import keys_of, read_dataset
+from ..steps.split import Assignment, Groups
 from ..steps.validate import validate_proportions
+from .adopting import refuse_other_sizes, sources_of
 
 
 @spelled_out(fields_for("check"))
@@ -25,32 +25,18 @@ def check(
     The parts' sizes are taken as they are, unless `sizes` says what they should be.
     """
     refuse_unknown(options, "check")
-    if not isinstance(parts, Mapping) or not 2 <= len(parts) <= limits.PARTS:
-        raise StratifyError(
-            f"`check` needs 2 to {limits.PARTS} named parts, as in {{'train': a, 'test': b}}."
-        )
-    spec, reading = SplitSpec.among(options), Reading.among(options)
+    spec = SplitSpec.among(options)
+    sources = sources_of(parts, spec, Reading.among(options), storage_options)
     names = [shortened(str(name)) for name in parts]
-    if "sizes" in options and set(spec.sizes) != set(names):
-        raise StratifyError(
-            f"`sizes` names {listed(list(spec.sizes))}. Name the parts: {listed(names)}."
-        )
-    sources = [source_for(part, spec, reading, storage_options) for part in parts.values()]
-    for name, source in zip(names, sources, strict=True):
-        source.place = f"the part {name!r}" if source.steadfast else source.place
+    refuse_other_sizes(spec, names)
     data = read_dataset(sources, spec)
     sizes = [extent.rows for extent in data.extents]
-    codes = np.repeat(np.arange(len(names), dtype=np.uint8), sizes)
-    assignment = Assignment(
-        spec=spec, names=names, parts=codes if data.kept is None else codes[data.kept]
+    codes = data.only(np.repeat(np.arange(len(names), dtype=np.uint8), sizes))
+    groups = (
+        Groups(data.keys).counts(codes, len(names)) if data.keys and data.keys.repeats else None
     )
-    report = validate_proportions(
-        data,
-        bin_if_continuous(data, spec),
-        assignment,
-        spec,
-        audit=True,
-        naming=partial(keys_of, data),
-    )
+    assignment = Assignment(spec=data.spec, names=names, drawn=names, parts=codes, groups=groups)
+    strata, naming = bin_if_continuous(data, spec), partial(keys_of, data)
+    report = validate_proportions(data, strata, assignment, spec, audit=True, naming=naming)
     report.log()
     return report

@@ -1,32 +1,44 @@
 """Splitting a table in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..core.arrays import Ints
-from ..core.errors import StratifyError, listed
+from ..core.errors import NoSuchPart, StratifyError, listed
 from ..options import Reading, SplitSpec, fields_for, refuse_unknown, spelled_out
+from ..recall import Last, recall, recall_anyhow
 from ..report import Report
 from ..steps.bin import bin_if_continuous
-from ..steps.load import Dataset, completed, read_dataset
+from ..steps.load import completed, read_dataset, with_contents, with_copies
 from ..steps.split import History, extend, stratified_split
-from ..steps.validate import validate_proportions
 from ..tables import Opening
 from ..tables.frames import is_frame
 from ..tables.sources.frame import FrameSource
+from .adopting import adopted, audited, history_of
+from .pipeline import restarted, validate
+
+Table = TypeVar("Table")
 
 
-class Split:
+class Split(Mapping[str, Table]):
     """A table and each row's part. Rows, strata and the report are made when they are asked for."""
 
-    def __init__(self, source: FrameSource, spec: SplitSpec, previous: History | None) -> None:
-        self._frame, self.spec, self._previous = source.frame, spec, previous
-        self._data = read_dataset([source], spec, whole=False)
-        self._strata = bin_if_continuous(self._data, spec)
-        self._assignment = stratified_split(self._data, self._strata, spec, previous)
+    def __init__(
+        self, source: FrameSource, spec: SplitSpec, previous: tuple[History, Last] | None
+    ) -> None:
+        self._frame, data = source.frame, read_dataset([source], spec, whole=False)
+        self.spec, self._strata = data.spec, bin_if_continuous(data, spec)
+        self._data = with_copies(with_contents(data) if previous else data, spec)
+        self._known = self._before_restart = None
+        self._restarts = bool(previous and spec.restart)
+        if previous and spec.restart:
+            self._before_restart = recall_anyhow(self._data, *previous)
+        elif previous:
+            self._known = recall(self._data, spec, *previous)
+        self._assignment = stratified_split(self._data, self._strata, spec, self._known)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name!r}: {len(self.indices(name))}" for name in self.parts)
@@ -38,9 +50,22 @@ class Split:
     def __len__(self) -> int:
         return len(self.parts)
 
-    def __getitem__(self, part: str) -> Any:
+    def __getitem__(self, part: str) -> Table:
         """A part's rows, in input order, as the same kind of table."""
-        return self._frame.take(self.indices(part))
+        rows: Table = self._frame.take(self.indices(part))
+        return rows
+
+    def __contains__(self, part: object) -> bool:
+        return part in self.parts
+
+    # Tables have no one truth of equality, so a split is equal only to itself.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def folds(self) -> Iterator[tuple[Table, Table]]:
+        """For each part, the rows of all the others and its own: (train, test)."""
+        for part in self.parts:
+            others = np.concatenate([self.indices(other) for other in self.parts if other != part])
+            yield self._frame.take(np.sort(others)), self[part]
 
     @property
     def parts(self) -> list[str]:
@@ -49,9 +74,7 @@ class Split:
     def indices(self, part: str) -> Ints:
         """The positions of a part's rows in the table."""
         if part not in self.parts:
-            raise StratifyError(
-                f"There is no part {part!r}. Ask for {listed(self.parts, most=10)}."
-            )
+            raise NoSuchPart(f"There is no part {part!r}. Ask for {listed(self.parts, most=10)}.")
         rows = np.flatnonzero(self._assignment.parts == self.parts.index(part))
         return rows if self._data.kept is None else np.flatnonzero(self._data.kept)[rows]
 
@@ -63,23 +86,30 @@ class Split:
         return codes
 
     @cached_property
-    def _whole(self) -> Dataset:
-        return completed(self._data)
-
-    @cached_property
     def report(self) -> Report:
-        report = validate_proportions(self._whole, self._strata, self._assignment, self.spec)
+        self._data = completed(self._data)
+        report = validate(self._data, self._strata, self._assignment, self.spec)
+        report = (
+            restarted(report, self._before_restart, self._assignment) if self._restarts else report
+        )
         report.log()
         return report
 
     @cached_property
     def history(self) -> History:
         """Every row's part so far. It holds no data, and will do as `previous`."""
-        return extend(self._previous, self._whole, self._assignment)
+        self._data = with_contents(self._data)
+        version = self._known.history.version + 1 if self._known else 1
+        return extend(self._known, self._data, self._assignment, version)
 
 
 @spelled_out(fields_for("split"))
-def split(table: Any, *, previous: Split | History | None = None, **options: Any) -> Split:
+def split(
+    table: Table,
+    *,
+    previous: Split[Any] | History | Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Split[Table]:
     """Split a pandas, pyarrow or polars table. Rows that `previous` knows keep their part."""
     refuse_unknown(options, "split")
     spec = SplitSpec.among(options)
@@ -88,11 +118,23 @@ def split(table: Any, *, previous: Split | History | None = None, **options: Any
             f"`split` takes a pandas, pyarrow or polars table, not a {type(table).__name__}. "
             "Use split_file for files, and train_test_split for arrays."
         )
-    if not isinstance(previous, Split | History | None):
+    reading = Reading.among(options)
+    return Split(FrameSource(table, Opening(reading)), spec, _earlier(previous, spec, reading))
+
+
+def _earlier(previous: Any, spec: SplitSpec, reading: Reading) -> tuple[History, Last] | None:
+    if isinstance(previous, Split):
+        return previous.history, Last.held(previous._data, previous._assignment.parts)
+    if isinstance(previous, History):
+        return previous, Last.lacking()
+    if isinstance(previous, Mapping):
+        given = spec.model_dump(include={"by", "key", "together", "binning", "bins"})
+        data, assignment = adopted(previous, SplitSpec(**given), reading)
+        audited(data, assignment, sized=False)
+        return history_of(data, assignment, seeded=False), Last.held(data, assignment.parts)
+    if previous is not None:
         raise StratifyError(
-            "`previous` must be what an earlier `split` returned, or its `history`."
+            "`previous` must be what an earlier `split` returned, its `history`, or parts such as "
+            "{'train': a, 'test': b}."
         )
-    history = previous.history if isinstance(previous, Split) else previous
-    return Split(
-        FrameSource(table, Opening(Reading.among(options))), spec, None if spec.restart else history
-    )
+    return None

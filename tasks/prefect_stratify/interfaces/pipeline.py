@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..core.errors import StaleHistory, ValidationFailed
+from ..core.errors import StaleHistory, ValidationFailed, counted
 from ..options import Reading, SplitSpec, Writing, fields_for, refuse_unknown, spelled_out
+from ..recall import Last, recall, recall_anyhow
 from ..report import Report
 from ..steps import persist as persisting
 from ..steps.bin import Strata, bin_if_continuous
-from ..steps.load import Dataset, keys_of, load, source_for
+from ..steps.load import Dataset, keys_of, load, source_for, with_copies
 from ..steps.persist import Basis, Destination, Head, Manifest, tidy
-from ..steps.split import Assignment, edit_warnings, extend, stratified_split
+from ..steps.split import Assignment, History, Known, extend, stratified_split
 from ..steps.validate import validate_proportions
 from ..storage import Address, Location
 
@@ -52,17 +53,34 @@ def basis_for(data: Dataset, spec: SplitSpec, destination: Address) -> Basis:
 
 def split_onto(data: Dataset, strata: Strata, spec: SplitSpec, basis: Basis | None) -> Assignment:
     """Split on top of a destination's history, and record what the split was made from."""
-    history = basis.latest_history if basis and basis.parent else None
-    assignment = stratified_split(data, strata, spec, history)
+    known = _known(data, spec, basis) if basis else None
+    assignment = stratified_split(with_copies(data, spec), strata, spec, known)
     stamp: dict[str, Any] = {
         "made_from": data.source.order_hash,
         "built_on": basis and basis.built_on,
     }
     # The latest history gives that version's parts again, but not what was new in it.
-    if basis and basis.repeats:
-        changes = basis.repeats.report.changes
-        stamp |= {"changes": changes, "warnings": edit_warnings(changes, spec) if changes else []}
-    return assignment.model_copy(update=stamp)
+    if basis and basis.repeats and not basis.restart:
+        stamp["changes"] = basis.repeats.report.changes or assignment.changes
+    assignment = assignment.model_copy(update=stamp)
+    assignment._known = known
+    return assignment
+
+
+def _known(data: Dataset, spec: SplitSpec, basis: Basis) -> Known | None:
+    if not (basis.parent and basis.latest_history):
+        return None
+    return recall(data, spec, basis.latest_history, Last.stored(basis.store, basis.parent, data))
+
+
+def restarted(report: Report, known: Known | None, assignment: Assignment) -> Report:
+    """With how many rows a restart moves, if the history before it can tell."""
+    if known is None:
+        note = "This restarts the history. How many rows that moves cannot be told."
+        return report.model_copy(update={"notes": [note, *report.notes]})
+    changes = known.changes_after(assignment.parts, assignment.names)
+    note = f"This restarts the history, and {counted(changes.moved, 'known row')} moved."
+    return report.model_copy(update={"changes": changes, "notes": [note, *report.notes]})
 
 
 def validate(data: Dataset, strata: Strata, assignment: Assignment, spec: SplitSpec) -> Report:
@@ -73,7 +91,20 @@ def persist(
     data: Dataset, assignment: Assignment, report: Report, destination: Address, **writing: Any
 ) -> Manifest:
     basis = basis_for(data, assignment.spec, destination)
-    history = partial(extend, basis.latest_history if basis.parent else None, data, assignment)
+    if basis.restart and basis.head.version and not basis.repeats:
+        latest, before = basis.head.latest, basis.latest_history
+        known = (
+            recall_anyhow(data, before, Last.stored(basis.store, latest, data))
+            if latest and before
+            else None
+        )
+        report = restarted(report, known, assignment)
+
+    def history(version: int) -> History:
+        return extend(
+            assignment._known or _known(data, assignment.spec, basis), data, assignment, version
+        )
+
     return persisting.persist(data, assignment, report, history, basis, Writing(**writing))
 
 

@@ -1,6 +1,6 @@
 """Every option's name, default and meaning. Each interface takes them from here."""
 
-from .base import Options, split_names
+from .base import Options, split_names, use_of
 from .models import DESTINATION, SOURCE, Access, Reading, SplitSpec, Writing, default_of
 from .signatures import FLOW_FIELDS, fields_for, refuse_unknown, spelled_out
 
@@ -18,4 +18,5 @@ __all__ = [
     "refuse_unknown",
     "spelled_out",
     "split_names",
+    "use_of",
 ]

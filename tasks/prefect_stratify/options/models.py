@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, model_validator
 from ..core import limits
 from ..core.errors import listed
 from . import form, parsing
-from .base import DRAWING, FROM_FILES, TO_FILES, Options, option, split_names
+from .base import DRAWING, FROM_FILES, TO_FILES, Options, option, split_names, use_of
 from .conditions import conditions
 
 SOURCE = "A file, folder or glob: a local path, or a URL such as s3://bucket/table."
@@ -87,10 +87,33 @@ class SplitSpec(Options):
         history="noted",
         ge=1,
     )
-    duplicates: Literal["warn", "fail", "together"] = option(
-        "warn",
-        "Identical rows in two parts, when there is no key: warn, fail, or keep them together.",
+    duplicates: Literal["auto", "warn", "fail", "together"] = option(
+        "auto",
+        "Identical rows, when there is no key: auto keeps them together unless they are "
+        "coincidences. Or always together; or warn or fail if they are in two parts.",
         history="noted",
+    )
+    together: Columns = option(
+        [],
+        "Columns such as: video, phash. Rows that share a value in any one of them share a part.",
+        history="noted",
+    )
+    pin: str | None = option(
+        None,
+        "A column that holds a row's part, or nothing for a row that is to be drawn.",
+        (*DRAWING, "check"),
+        "noted",
+    )
+    turnover: float | None = option(
+        None,
+        "The largest share of the last version's rows that may vanish unrecognised, as in: 0.1. "
+        "1 allows anything.",
+        DRAWING,
+        ge=0,
+        le=1,
+    )
+    redraw: str | None = option(
+        None, "When sizes change: the part that gives up rows to reach them, as in: train.", DRAWING
     )
     tolerance: float | None = option(
         None,
@@ -131,6 +154,10 @@ class SplitSpec(Options):
             stray := sorted(set(self.bins) - {*self.by, *split_names(self.by)})
         ):
             raise ValueError(f"`bins` names {listed(stray)}, but `by` is {listed(self.by)}.")
+        if self.redraw and self.redraw not in self.parts:
+            raise ValueError(
+                f"`redraw` is {self.redraw!r}. Name one of {listed(list(self.parts))}."
+            )
         if self.binning == "none" and not isinstance(self.bins, int):
             raise ValueError("binning='none' makes no bins. Drop either it or `bins`.")
         return self
@@ -145,7 +172,7 @@ class SplitSpec(Options):
     @property
     def grouping(self) -> bool:
         """Whether rows that are known by the same values must share a part."""
-        return bool(self.key) or self.duplicates == "together"
+        return bool(self.key or self.together) or self.duplicates == "together"
 
     def bins_for(self, column: str) -> int | list[float]:
         return (
@@ -169,15 +196,17 @@ class SplitSpec(Options):
         return dict(json.loads(self.model_dump_json()))
 
     def lasting(self) -> dict[str, Any]:
-        """The options that stay the same for as long as a history lasts."""
-        options = self.as_json()
-        del options["tolerance"], options["where"], options["restart"]
-        options["duplicates"] = self.duplicates == "together" and not self.key
-        return options
+        """The options that a history records."""
+        fields = type(self).model_fields
+        return {name: own for name, own in self.as_json().items() if use_of(fields[name]).history}
 
     def deciding(self) -> dict[str, Any]:
-        """Those, and which rows are split: with the input and the history, they fix the split."""
-        return self.lasting() | {"where": self.as_json()["where"]}
+        """With the input and the history, these fix the split."""
+        options = self.lasting()
+        options |= {name: split_names(options[name]) for name in ("by", "key", "together")}
+        if not self.restart:  # known copies stay where they are
+            options["duplicates"] = self.duplicates == "together"
+        return options
 
 
 class Reading(Options):

@@ -1,8 +1,9 @@
 """What validation finds, as data of bounded size."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_serializer
 
 
 class Record(BaseModel):
@@ -13,6 +14,7 @@ class PartSize(Record):
     rows: int
     share: float
     wanted: float
+    groups: int | None = None
 
 
 class Stratum(Record):
@@ -77,6 +79,19 @@ class Changes(Record):
     new: int
     returned: int
     gone: int
+    recognised: int = 0
+    """Of the kept rows, those that were edited or came under another key."""
+    moved: int = 0
+    """Of the known rows, those in another part now: by `redraw`, by ageing, or by a restart."""
+    options: dict[str, tuple[Any, Any]] = {}
+    """Each changed option's old and new value."""
+    columns: dict[str, tuple[str | None, str | None]] = {}
+    """The old and new type of each column that came, went or changed."""
+
+    @model_serializer(mode="wrap")
+    def _only_what_happened(self, dump: Callable[..., dict[str, Any]]) -> dict[str, Any]:
+        fields = type(self).model_fields
+        return {name: own for name, own in dump(self).items() if own or fields[name].is_required()}
 
 
 class Correlations(Record):
@@ -98,7 +113,10 @@ class Findings(Record):
     """What was decided on the user's behalf, and options that had nothing to act on."""
     rows: int
     left_out: int
-    """Rows that do not meet `where`."""
+    """Rows in no part."""
+    left_out_by: dict[str, int] = {}
+    """Of those, by the reason, the ones that did meet `where`."""
+    key: list[str] = []
     parts: dict[str, PartSize]
     targets: list[Target]
     strata: list[Stratum]

@@ -2,10 +2,11 @@
 
 import re
 
-from ..core.errors import counted
-from .findings import Findings, Stratum, Target
+from ..core.errors import counted, listed, shortened
+from .findings import Changes, Findings, Stratum, Target
 
 Table = list[list[str]]
+_LEAVING = {"where": "The conditions", "conflict": "Conflicts between parts"}
 
 
 def printable(text: str) -> str:
@@ -62,18 +63,44 @@ def facts(report: Findings) -> list[str]:
     if report.largest_gap < 1:
         lines[-1] += " Every count is within one row."
     if report.crossing_keys == 0:
-        lines.append("No key is in two parts.")
+        several = f"combination of {listed(report.key)}" if report.key[1:] else "key"
+        lines.append(f"No {several} is in two parts.")
     if report.crossing_rows == 0:
         lines.append("No identical rows are in two parts.")
-    if report.left_out:
-        lines.append(f"The conditions left out {counted(report.left_out, 'row')}.")
-    if changes := report.changes:
-        returned = f", {changes.returned:,} returned" if changes.returned else ""
+    reasons = {"where": report.left_out - sum(report.left_out_by.values()), **report.left_out_by}
+    lines += [
+        f"{_LEAVING[why]} left out {counted(rows, 'row')}." for why, rows in reasons.items() if rows
+    ]
+    return lines + (_changes(report.changes) if report.changes else []) + report.notes[:8]
+
+
+def _changes(changes: Changes) -> list[str]:
+    returned = f", {changes.returned:,} returned" if changes.returned else ""
+    lines = [
+        f"Since the last version: {counted(changes.kept, 'row')} kept, "
+        f"{changes.new:,} new{returned}, {changes.gone:,} gone."
+    ]
+    if changes.recognised:
         lines.append(
-            f"Since the last version: {counted(changes.kept, 'row')} kept, "
-            f"{changes.new:,} new{returned}, {changes.gone:,} gone."
+            f"Recognised {counted(changes.recognised, 'row')}, edited or under another key."
         )
-    return lines + report.notes[:8]
+    if changes.moved:
+        lines.append(f"{counted(changes.moved, 'known row')} moved to another part.")
+    lines += [
+        f"`{name}` changed from {shortened(repr(old))} to {shortened(repr(new))}."
+        for name, (old, new) in changes.options.items()
+    ]
+    columns = changes.columns.items()
+    for verb, names in (
+        ("came", [name for name, (old, _) in columns if old is None]),
+        ("went", [name for name, (_, new) in columns if new is None]),
+        (
+            "changed type",
+            [f"{name}: {old} to {new}" for name, (old, new) in columns if old and new],
+        ),
+    ):
+        lines += [f"Columns that {verb}: {listed(names)}."] if names else []
+    return lines
 
 
 def parts_table(report: Findings, most: int) -> Table:
@@ -82,7 +109,13 @@ def parts_table(report: Findings, most: int) -> Table:
     if len(parts) > most:
         parts = sorted(parts, key=lambda pair: -abs(pair[1].share - pair[1].wanted))[:most]
     rows = [[name, f"{part.rows:,}", share(part.share), share(part.wanted)] for name, part in parts]
-    return [["part", "rows", "share", "wanted"], *rows]
+    table = [["part", "rows", "share", "wanted"], *rows]
+    if any(part.groups is not None for _, part in parts):
+        for row, cell in zip(
+            table, ["groups", *(f"{part.groups:,}" for _, part in parts)], strict=True
+        ):
+            row.append(cell)
+    return table
 
 
 def label(report: Findings, stratum: Stratum) -> str:

@@ -126,7 +126,7 @@ class Location:
         try:
             os.link(self.path, other.path)
         except OSError:
-            shutil.copy2(self.path, other.path)
+            shutil.copyfile(self.path, other.path)
 
     def move_to(self, other: "Location") -> None:
         if self.local:

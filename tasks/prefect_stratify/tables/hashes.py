@@ -92,9 +92,18 @@ def words(array: pa.Array, *, loose: bool) -> Words:
     elif arrow.is_list(kind):
         lengths = arrow.list_lengths(array)
         cells = _sequences(mix(words(array.flatten(), loose=loose)), lengths, lengths + 1)
-    else:  # decimals and times of day
+    elif pa.types.is_decimal(kind):
+        cells = _texts(without_zeros(array.cast(pa.string())), loose)
+    else:  # times of day
         cells = _texts(array.cast(pa.string()), loose)
     return _zero_nulls(cells, array)
+
+
+def without_zeros(texts: pa.Array) -> pa.Array:
+    """Numbers without the zeros that end their fraction."""
+    return pc.replace_substring_regex(
+        texts, r"^(0)E-\d+$|^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0+$", r"\1\2\3"
+    )
 
 
 def _zero_nulls(cells: Words, array: pa.Array) -> Words:

@@ -92,6 +92,7 @@ class Reader(ABC):
     format = "parquet"  # what its parts are written as
     typed = True  # or else every cell is text
     portable = True  # whether another machine can read it
+    seeks = False  # whether rows in its middle are about as quick to get as its first
     options: Sequence[str] = ()  # the reading options that it heeds
     rows: int | None = None  # if they are known without reading
     number = 0  # its place among the source's readers
@@ -178,7 +179,7 @@ class Reader(ABC):
 class MemoryReader(Reader):
     """Rows that are in this process already."""
 
-    portable = False
+    portable, seeks = False, True
 
     def __init__(
         self, place: str, schema: pa.Schema, rows: range, read: Callable[[list[str]], pa.Table]

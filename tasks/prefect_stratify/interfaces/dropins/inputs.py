@@ -64,7 +64,7 @@ def prepare(y: Any, groups: Any, rows: int, **options: Any) -> tuple[Dataset, St
     keys = {} if groups is None else _columns(groups, "groups", labels=False)
     if y is None:
         options |= {"binning": "none", "bins": 1}
-    spec = SplitSpec(by=list(targets), key=list(keys), **options)
+    spec = SplitSpec(by=list(targets), key=list(keys), duplicates="warn", **options)
     data = read_dataset([source_for(pa.table(targets | keys), spec, Reading())], spec, whole=False)
     return data, bin_if_continuous(data, spec), spec
 

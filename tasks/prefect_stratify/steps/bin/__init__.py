@@ -11,9 +11,18 @@ from ...options import SplitSpec
 from ...tables.cells import FEW_VALUES
 from ..load import Column, Dataset, Labels
 from .edges import as_numbers, binned, spell_point
+from .restricting import restricted
 from .strata import Margin, Strata
 
-__all__ = ["Margin", "Strata", "as_numbers", "bin_if_continuous", "idle_options", "spell_point"]
+__all__ = [
+    "Margin",
+    "Strata",
+    "as_numbers",
+    "bin_if_continuous",
+    "idle_options",
+    "restricted",
+    "spell_point",
+]
 
 
 def bin_if_continuous(data: Dataset, spec: SplitSpec) -> Strata:
@@ -34,6 +43,10 @@ def bin_if_continuous(data: Dataset, spec: SplitSpec) -> Strata:
 
 
 def _margin(name: str, column: Column, spec: SplitSpec) -> Margin:
+    if not len(column.values):
+        raise StratifyError(
+            f"The target {quoted(name)} is missing in every row. Check how the table was made."
+        )
     kind = column.values.type
     ordered = arrow.is_number(kind) or pa.types.is_temporal(kind)
     asked = spec.asks_to_bin(name) or spec.counts_bins()
@@ -43,7 +56,7 @@ def _margin(name: str, column: Column, spec: SplitSpec) -> Margin:
         return binned(name, column, binning, spec.bins_for(name))
     # Among several columns, `binning` and `bins` are for those that can be binned.
     named = len(spec.by) == 1 or (isinstance(spec.bins, dict) and name in spec.bins)
-    if len(column.values) and named and spec.asks_to_bin(name):
+    if named and spec.asks_to_bin(name):
         raise StratifyError(
             f"{quoted(name)} holds values such as {quoted(column.values[-1])}, which are neither "
             "numbers nor dates and cannot be binned. Drop `binning` and `bins`."
@@ -94,10 +107,16 @@ def _continuous(column: Column) -> bool:
     distinct = len(column.values)
     if distinct <= FEW_VALUES or column.categorical:
         return False
-    if not arrow.is_number(column.values.type) or column.counts[:-1].sum() < 5 * distinct:
+    rows = column.counts[:-1].sum()
+    if not arrow.is_number(column.values.type) or rows < 5 * distinct:
         return True
     numbers = arrow.to_numpy(column.values)
-    class_ids = numbers[-1].item() - numbers[0].item() == distinct - 1 and not (numbers % 1).any()
+    gapless = numbers[-1].item() - numbers[0].item() == distinct - 1
+    class_ids = (
+        (gapless or rows >= 20 * distinct)
+        and np.isfinite(numbers).all()
+        and not (numbers % 1).any()
+    )
     return not class_ids
 
 

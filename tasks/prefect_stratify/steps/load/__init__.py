@@ -6,10 +6,11 @@ from typing import Any
 from ...options import Reading, SplitSpec, split_names
 from ...tables import Opening, Source, open_source
 from .column import Column, Labels
+from .copies import with_copies
 from .dataset import Dataset, Extent
 from .first_pass import read_dataset
 from .identity import Identity
-from .later_passes import completed, keys_of
+from .later_passes import completed, keys_of, with_contents
 
 __all__ = [
     "Column",
@@ -22,6 +23,8 @@ __all__ = [
     "load",
     "read_dataset",
     "source_for",
+    "with_contents",
+    "with_copies",
 ]
 
 
@@ -40,6 +43,6 @@ def source_for(
     stamps: Mapping[str, str] | None = None,
 ) -> Source:
     """`stamps` give the hashes of files that an earlier run read."""
-    named = [*spec.by, *spec.key]
+    named = [*spec.by, *spec.key, *spec.together]
     required = [*named, *split_names(named)]
     return open_source(given, Opening(reading, spec.by, required, storage_options, stamps or {}))

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from ...core.arrays import Ints, Mask, starts_of
+from ...core import arrow
+from ...core.arrays import Ints, Mask, Sieve, Words, gather, starts_of
 from ...core.errors import StratifyError
 from ...options import SplitSpec
 from ...tables import Reader, Shard, Source
@@ -14,7 +16,7 @@ from .column import Column, Labels
 from .identity import Identity
 from .sample import Sample
 
-_LOADED = ("by", "key", "where")
+_LOADED = ("by", "key", "where", "together", "pin")
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,14 @@ class Dataset:
     columns: list[str]  # that hold data in every source, as saving cannot respell or reorder them
     targets: dict[str, Column | Labels] = field(default_factory=dict)
     keys: Identity | None = None
+    folded: Words | None = None  # each row's key without case or leading zeros, if any differs
+    key_columns: Sequence[Words] = ()  # each one's own words, if there are several
     contents: Identity | None = None  # each row by its values in `columns`, if it has no key
+    excluded: Words | None = None  # the keys or contents of the rows that `where` leaves out
+    copies: tuple[Ints, Words] | None = None  # the rows that share a part for being identical
+    coincidences: bool = False  # whether identical rows are to be expected by chance
+    links: Mapping[str, Words] = field(default_factory=dict)  # of `together`; 0 where missing
+    pins: Column | None = None
     sample: Sample | None = None
     codes: Sequence[str] = ()  # columns of text that only look like numbers
     warnings: Sequence[str] = ()
@@ -81,6 +90,43 @@ class Dataset:
         if self.spec is self.asked:
             return spec
         return spec.model_copy(update={name: getattr(self.spec, name) for name in _LOADED})
+
+    def only(self, values: Ints) -> Ints:
+        """From a value for each of the sources' rows, those of these rows."""
+        return values if self.kept is None else values[self.kept]
+
+    def identity(self) -> Identity:
+        """What a new history knows the rows by."""
+        known = self.keys or (self.contents and self.contents.by_occurrence)
+        assert known
+        return known
+
+    def folded_units(self) -> Words | None:
+        return (
+            None
+            if self.keys is None or self.folded is None
+            else gather(self.folded, self.keys.first_rows)
+        )
+
+    def respellings(self) -> tuple[Ints, Words] | None:
+        """The rows whose key is also here in another spelling, and that key folded."""
+        if self.keys is None or (units := self.folded_units()) is None:
+            return None
+        ranked = np.sort(units)
+        if not len(twice := ranked[1:][ranked[1:] == ranked[:-1]]):
+            return None
+        folded = self.keys.to_rows(units)
+        rows = Sieve(twice).found_in(folded)
+        return rows, folded[rows]
+
+    def schema(self) -> list[tuple[str, str]]:
+        """Each column and its type, without what is only a way of storing it."""
+        fields = self.source.declared(self.source.content())
+        kinds = (f.type.value_type if pa.types.is_dictionary(f.type) else f.type for f in fields)
+        return [
+            (f.name, "text" if arrow.is_text(k) else str(k))
+            for f, k in zip(fields, kinds, strict=True)
+        ]
 
     def positions(self, rows: Ints) -> Ints:
         """Where some of these rows are among the sources'."""

@@ -17,7 +17,7 @@ from ...tables.hashes import row_words
 from .column import Coded, compact
 from .dataset import Dataset, Extent
 from .identity import Identity
-from .keys import key_words
+from .keys import key_words, link_words
 from .sample import Sample
 from .scan import Columns, Found, scan
 from .targets import Deciding, targets
@@ -29,7 +29,7 @@ class Kept:
     """What a batch leaves behind."""
 
     coded: dict[str, Coded]
-    words: Words | None = None  # of the key, or else of the content
+    words: dict[object, Words]  # by what they are of
     keyless: Ints | None = None  # the rows whose key is missing
 
 
@@ -38,27 +38,34 @@ class Keeping:
     coded: list[str]
     sparse: bool
     key: list[str]
+    links: list[str]
     content: list[str]
 
     def __call__(self, columns: Columns) -> Kept:
-        kept = Kept({name: compact(columns[name], name, sparse=self.sparse) for name in self.coded})
+        coded = {name: compact(columns[name], name, sparse=self.sparse) for name in self.coded}
+        words: dict[object, Words] = {
+            ("link", name): link_words(name, columns[name]) for name in self.links
+        }
+        keyless = None
         if self.key:
-            words, kept.keyless = key_words([columns[name] for name in self.key])
-            kept.words = pooled(words)
+            keys = key_words({name: columns[name] for name in self.key})
+            words |= {"row": keys.words} | {("key", at): own for at, own in enumerate(keys.columns)}
+            words |= {} if keys.folded is None else {"folded": keys.folded}
+            keyless = keys.missing
         elif self.content:
-            kept.words = pooled(
-                row_words(self.content, [columns[n] for n in self.content], loose=True)
-            )
-        return kept
+            words["row"] = row_words(self.content, [columns[n] for n in self.content], loose=True)
+        return Kept(coded, {name: _pooled(own) for name, own in words.items()}, keyless)
 
 
 def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = True) -> Dataset:
     """Unless `whole`, what only a report or a history needs is left for `completed`."""
     spec = _settled(asked, sources[0])
-    columns = _shared_columns(sources)
-    deciding = list(dict.fromkeys([*spec.by, *(name for name, _, _ in spec.where)]))
-    keeping = Keeping(deciding, len(spec.by) > 1, spec.key, columns * (whole and not spec.key))
-    names = list(dict.fromkeys([*deciding, *keeping.key, *keeping.content]))
+    columns = _shared_columns(sources, spec.pin)
+    deciding = [*spec.by, *(name for name, _, _ in spec.where), *filter(None, [spec.pin])]
+    deciding = list(dict.fromkeys(deciding))
+    content = columns if whole and not spec.key else []
+    keeping = Keeping(deciding, len(spec.by) > 1, spec.key, spec.together, content)
+    names = list(dict.fromkeys([*deciding, *spec.key, *spec.together, *content]))
     found = [scan(source, names, keeping, sample=whole) for source in sources]
     extents = list(map(_extent, sources, found))
     batches = [batch for own in found for batch in own if batch.rows]
@@ -76,11 +83,13 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
     data = Dataset(extents, asked, spec, kept, total if kept is None else int(kept.sum()), columns)
     if spec.key:
         _refuse_keyless(data, batches)
-    identity = (
-        Identity(_only(joined([b.kept for b in batches], "words"), kept))
-        if spec.key or whole
-        else None
-    )
+
+    def words(of: object) -> Words:
+        return _joined([batch.kept for batch in batches], of)
+
+    folded = data.only(words("folded")) if any("folded" in b.kept.words for b in batches) else None
+    every = words("row") if spec.key or content else None
+    identity = None if every is None else Identity(data.only(every))
     empty = sum(batch.empty_rows for own in found for batch in own)
     warnings = [warning for source in sources for warning in source.warnings()][:5]
     return replace(
@@ -88,6 +97,13 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
         targets=targets(read, kept, spec),
         keys=identity if spec.key else None,
         contents=None if spec.key else identity,
+        folded=folded,
+        key_columns=[
+            data.only(words(("key", at))) for at in range(len(spec.key) * (len(spec.key) > 1))
+        ],
+        excluded=None if every is None or kept is None else every[~kept],
+        links={name: data.only(words(("link", name))) for name in spec.together},
+        pins=read.as_is(spec.pin, kept) if spec.pin else None,
         sample=sample_of(data, batches) if whole else None,
         codes=[sources[0].names.require(name, sources[0].place) for name in read.codes],
         warnings=warnings + [f"Skipped {counted(empty, 'empty row')}."] * (empty > 0),
@@ -95,18 +111,16 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
     )
 
 
-def pooled(words: Words) -> Words:
+def _pooled(words: Words) -> Words:
     """In Arrow's memory pool, which gives memory back when asked. malloc keeps small blocks."""
     copy = np.frombuffer(pa.allocate_buffer(words.nbytes), np.uint64)
     copy[:] = words
     return copy
 
 
-def joined(batches: list[Any], field: str) -> Words:
-    """The batches' words, which they let go of."""
-    words = np.concatenate([getattr(batch, field) for batch in batches])
-    for batch in batches:
-        setattr(batch, field, None)
+def _joined(batches: list[Kept], of: object) -> Words:
+    """The batches' words, which they let go of. Keys that folding leaves alone are their own."""
+    words = np.concatenate([b.words.pop(of) if of in b.words else b.words["row"] for b in batches])
     if len(words) > 1 << 20:
         pa.default_memory_pool().release_unused()
     return words
@@ -123,14 +137,10 @@ def sample_of(data: Dataset, batches: Sequence[Found[Any]]) -> Sample:
     return Sample(rows, [table for _, table in taken], data.source.opening.reading)
 
 
-def _only(values: Ints, kept: Mask | None) -> Ints:
-    return values if kept is None else values[kept]
-
-
 def _settled(spec: SplitSpec, source: Source) -> SplitSpec:
     """`a, b` is two columns, unless there is one of that name."""
     update = {}
-    for option in ("by", "key"):
+    for option in ("by", "key", "together"):
         given = getattr(spec, option)
         names = [
             n
@@ -142,11 +152,11 @@ def _settled(spec: SplitSpec, source: Source) -> SplitSpec:
     return SplitSpec(**spec.model_dump(exclude_unset=True) | update) if update else spec
 
 
-def _shared_columns(sources: Sequence[Source]) -> list[str]:
+def _shared_columns(sources: Sequence[Source], pin: str | None) -> list[str]:
     first, *others = sources
     theirs = [(other.names, set(other.content())) for other in others]
     shared = (n for n in first.content() if all(names.find(n) in held for names, held in theirs))
-    return sorted(map(first.names.neutral, shared))
+    return sorted(first.names.neutral(n) for n in shared if not pin or n != first.names.find(pin))
 
 
 def _extent(source: Source, batches: list[Found[Kept]]) -> Extent:

@@ -50,6 +50,9 @@ class Identity:
     def first_rows(self) -> Ints:
         return self.order[self.starts] if self.repeats else self.order
 
+    def rows_of(self, units: Mask) -> Ints:
+        return np.sort(self.order[np.repeat(units, self.sizes) if self.repeats else units])
+
     def to_rows(self, of_units: Ints) -> Ints:
         """Give each row its unit's value."""
         return scatter(np.repeat(of_units, self.sizes) if self.repeats else of_units, self.order)
@@ -60,7 +63,18 @@ class Identity:
         if not self.repeats:
             return self
         occurrence = np.arange(len(self.words)) - np.repeat(self.starts, self.sizes)
-        later = np.flatnonzero(occurrence)
-        words, rows = self.words.copy(), self.order[later]
-        words[rows] = mix(words[rows] + occurrence[later].astype(np.uint64) * GOLDEN)
-        return Identity(words)
+        return Identity(occurring(self.words, scatter(occurrence, self.order)))
+
+    def twins(self, most: float = np.inf) -> tuple[Ints, Words] | None:
+        """The rows that share their word with others, up to so many, and their words."""
+        if not self.repeats or not (chosen := (self.sizes > 1) & (self.sizes <= most)).any():
+            return None
+        rows = self.rows_of(chosen)
+        return rows, self.words[rows]
+
+
+def occurring(words: Words, occurrence: Ints) -> Words:
+    """Each word as its first, second or later occurrence is known, counting from 0."""
+    words, later = words.copy(), np.flatnonzero(occurrence)
+    words[later] = mix(words[later] + occurrence[later].astype(np.uint64) * GOLDEN)
+    return words

@@ -11,10 +11,11 @@ from ...core import arrow
 from ...core.arrays import Ints, Words, starts_of
 from ...core.parallel import streamed, threads_each
 from ...tables import Batch, Shard
-from ...tables.hashes import row_words
+from ...tables.hashes import row_words, tagged_words
 from .dataset import Dataset, Extent
 from .first_pass import sample_of
 from .identity import Identity
+from .keys import key_words
 from .scan import Columns, scan
 
 
@@ -24,12 +25,50 @@ def completed(data: Dataset) -> Dataset:
         return data
     found = [scan(extent.source, [], len, sample=True) for extent in data.extents]
     data = replace(data, sample=sample_of(data, [batch for own in found for batch in own]))
-    if data.keys or data.contents:
+    return with_contents(data)
+
+
+def with_contents(data: Dataset, tags: Mapping[str, str] | None = None) -> Dataset:
+    """With rows known by their values: in every column, or in those that have `tags`."""
+    usual = {name: name for name in data.columns}
+    if (data.keys and not tags) or (data.contents and tags in (None, usual)):
         return data
-    words = words_of(
-        data, partial(content_words, {name: name for name in data.columns}), data.columns
+    words = words_of(data, partial(content_words, tags or usual), list(tags or usual))
+    excluded = None if data.kept is None else words[~data.kept]
+    return replace(data, contents=Identity(data.only(words)), excluded=excluded)
+
+
+def with_key(data: Dataset, key: list[str]) -> Dataset:
+    """The same rows under another key, or under none."""
+    spec = data.spec.model_copy(update={"key": key})
+    data = replace(data, spec=spec, keys=None, folded=None, contents=None, excluded=None)
+    if not key:
+        return data
+    found = [
+        batch.kept
+        for e in data.extents
+        for batch in scan(e.source, key, partial(key_words, checked=False), shards=e.shards())
+    ]
+    words = np.concatenate([each.words for each in found])
+    folded = np.concatenate([each.words if each.folded is None else each.folded for each in found])
+    excluded = None if data.kept is None else words[~data.kept]
+    return replace(
+        data, keys=Identity(data.only(words)), folded=data.only(folded), excluded=excluded
     )
-    return replace(data, contents=Identity(words if data.kept is None else words[data.kept]))
+
+
+def cell_words(data: Dataset, rows: Ints | None, names: Sequence[str]) -> Words:
+    """A word for each cell of some rows, or of all: a row of words for each column."""
+    if rows is None:
+        return np.array(
+            [data.only(words_of(data, partial(content_words, {n: n}), [n])) for n in names]
+        )
+    return np.hstack([cells_of(table) for table in fetch(data, rows, names)])
+
+
+def cells_of(table: pa.Table) -> Words:
+    columns = map(arrow.whole, table.columns)
+    return np.array([tagged_words(at, column, loose=True) for at, column in enumerate(columns)])
 
 
 def content_words(tags: Mapping[str, str], columns: Columns) -> Words:
@@ -40,8 +79,6 @@ def content_words(tags: Mapping[str, str], columns: Columns) -> Words:
 def words_of(data: Dataset, hashing: Callable[[Columns], Words], names: Sequence[str]) -> Words:
     """A word for every row of the sources, whether it meets `where` or not."""
     found = [b for e in data.extents for b in scan(e.source, names, hashing, shards=e.shards())]
-    for extent in data.extents:
-        extent.source.verify()
     return np.concatenate([batch.kept for batch in found])
 
 
@@ -50,7 +87,7 @@ def fetch(data: Dataset, rows: Ints, names: Sequence[str]) -> list[pa.Table]:
     positions, tables = data.positions(rows), []
     for extent in data.extents:
         if len(own := positions[(positions >= 0) & (positions < extent.rows)]):
-            tables.append(_fetched(extent, own, names))
+            tables.append(fetch_from(extent, own, names))
         positions = positions - extent.rows
     return tables
 
@@ -69,7 +106,7 @@ class _Fetching:
     threads: int
 
 
-def _fetched(extent: Extent, rows: Ints, names: Sequence[str]) -> pa.Table:
+def fetch_from(extent: Extent, rows: Ints, names: Sequence[str]) -> pa.Table:
     """Only the readers that hold one of the rows are opened."""
     source, starts = extent.source, starts_of(extent.counts)
     wanted = source.select(source.names.require_all(names, source.place))

@@ -26,12 +26,19 @@ class Deciding:
     notes: list[str] = field(default_factory=list)
     from_text: set[str] = field(default_factory=set)  # "decimal", "dates": what text was read as
 
+    def as_is(self, name: str, kept: Mask | None) -> Column:
+        if any(batch.lengths is not None for batch in self.batches[name]):
+            raise StratifyError(
+                f"{quoted(name)} is a column of lists, which only `by` takes. Use another."
+            )
+        column = join(alike(name, self.batches[name], self.reading))
+        return column if kept is None else column.only(kept)
+
     def column(
         self, name: str, kept: Mask | None, *, ordered: bool, strict: bool, codes: bool = False
     ) -> Column:
         """Text becomes the numbers or times that it spells, unless that would merge `codes`."""
-        column = join(alike(name, self.batches[name], self.reading))
-        column = column if kept is None else column.only(kept)
+        column = self.as_is(name, kept)
         if name in self.categorical and not ordered:
             return replace(column, categorical=True)
         if not arrow.is_text(column.values.type):

@@ -19,10 +19,6 @@ _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": opera
 
 def meeting(name: str, sign: str, operand: Any, deciding: Deciding, kind: pa.DataType) -> Mask:
     """A missing value meets no condition but `== null`."""
-    if any(batch.lengths is not None for batch in deciding.batches[name]):
-        raise StratifyError(
-            f"`where` cannot compare {quoted(name)}, a column of lists. Use another."
-        )
     ordering = sign in _ORDERINGS
     if ordering and getattr(kind, "ordered", False):
         raise StratifyError(

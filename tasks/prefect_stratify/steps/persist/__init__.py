@@ -30,13 +30,13 @@ def persist(
     data: Dataset,
     assignment: Assignment,
     report: Report,
-    history: Callable[[], History],
+    history: Callable[[int], History],
     basis: Basis,
     writing: Writing,
 ) -> Manifest:
     """Publish a version; or return the latest, if it already is this split.
 
-    `history` gives the history with this split in it.
+    `history` gives the history with this split in it, as a numbered version.
     """
     store = basis.store
     _refuse_mismatch(data, assignment, report, basis)
@@ -92,7 +92,7 @@ def _write(
     data: Dataset,
     assignment: Assignment,
     report: Report,
-    history: Callable[[], History],
+    history: Callable[[int], History],
     output: Output,
     basis: Basis,
 ) -> Manifest:
@@ -101,7 +101,7 @@ def _write(
     recent = {**dict(earlier), attempt.version: {n: part.rows for n, part in report.parts.items()}}
 
     def write_the_rest() -> StoredFile:
-        stored = write_history(history(), store.history_file(attempt.name))
+        stored = write_history(history(attempt.version), store.history_file(attempt.name))
         page.write(report.html(f"{store.root.name}, version {attempt.version}", recent).encode())
         return stored
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from ...report import Record, Report
 from ...tables import Stored
+from ..split.history import FORMAT
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = FORMAT
 
 
 class StoredFile(Record):
@@ -53,9 +54,9 @@ class Manifest(Record):
     options: dict[str, Any]
     rows: int
     left_out: int
-    """Rows that do not meet `where`."""
-    format: Literal["parquet", "csv", "jsonl"]
-    source_format: Literal["parquet", "csv", "jsonl"]
+    """Rows in no part."""
+    format: str
+    source_format: str
     text: Stored | None
     parts: dict[str, Part]
     shards: Sequence[list[str]] = ()

@@ -1,76 +1,103 @@
 """Step 3: give every row a part. Known rows keep theirs, and the others are drawn by seed."""
 
-from ...core.arrays import Ints
-from ...core.errors import StratifyError, counted, listed
+import numpy as np
+
+from ...core.arrays import Ints, tally
+from ...core.errors import StratifyError, counted, listed, quoted
 from ...options import SplitSpec
 from ..bin import Strata
 from ..load import Dataset
 from .assignment import ALGORITHM, Assignment
 from .draw import Draw
 from .floor import floor_order
-from .history import History, Recall, edit_warnings, extend
-from .shares import UNSET, Shares, exact
+from .groups import Groups
+from .history import History, Ledger
+from .known import Known, extend
+from .pins import part_names, pinned_parts
+from .placing import Placing
+from .settling import Settling
+from .shares import LEFT_OUT, UNSET, Shares, exact
 
 __all__ = [
     "ALGORITHM",
+    "LEFT_OUT",
     "UNSET",
     "Assignment",
+    "Groups",
     "History",
+    "Known",
+    "Ledger",
     "Shares",
     "draw_parts",
-    "edit_warnings",
     "exact",
     "extend",
     "floor_order",
+    "part_names",
+    "pinned_parts",
     "random_parts",
     "stratified_split",
 ]
 
+_CONFLICTS = 0.05  # of a part's rows
+
 
 def stratified_split(
-    data: Dataset, strata: Strata, spec: SplitSpec, history: History | None = None
+    data: Dataset, strata: Strata, spec: SplitSpec, known: Known | None = None
 ) -> Assignment:
-    spec, recall, changes, warnings = data.settled(spec), None, None, []
-    if history and not spec.restart:
-        history.check_options(spec)
-        recall = Recall(data, spec, history)
-        changes = recall.changes()
-        warnings = edit_warnings(changes, spec)
-    parts = draw_parts(data, strata, spec, recall)
+    spec = data.settled(spec)
+    names = part_names(data, spec, known.history.parts if known else [])
+    settling = Settling(data, names, known)
+    if data.pins:
+        settling.pin(pinned_parts(data, names))
+    settling.follow_ties()
+    parts = Placing(data, strata, spec, settling, spec.parts).parts()
+
+    sizes = tally(parts, UNSET + 1)[: len(names)] if known or settling.conflicts else None
+    changes = known.changes if known else None
+    if sizes is not None:
+        _refuse_costly_conflicts(spec, names, sizes, settling.lost)
+    if known and changes and sizes is not None:
+        if "sizes" in changes.options and not sizes.all():
+            empty, largest = [names[at] for at in np.flatnonzero(sizes == 0)], names[sizes.argmax()]
+            raise StratifyError(
+                f"Known rows keep their parts, so {listed(empty)} would be empty. "
+                f"Set `redraw` to {quoted(largest)} to fill it from that part alone."
+            )
+        changes = known.changes_after(parts, names)
     return Assignment(
-        spec=spec, names=list(spec.parts), parts=parts, changes=changes, warnings=warnings
+        spec=spec,
+        names=names,
+        drawn=list(spec.parts),
+        parts=parts,
+        left_out={"conflict": settling.conflicts} if settling.conflicts else {},
+        groups=settling.groups.counts(parts, len(names)) if settling.groups else None,
+        coincidences=data.coincidences,
+        changes=changes,
+        warnings=known.warnings if known else [],
+        notes=known.notes if known else [],
     )
 
 
-def draw_parts(
-    data: Dataset,
-    strata: Strata,
-    spec: SplitSpec,
-    recall: Recall | None = None,
-    *,
-    shuffle: bool = True,
-) -> Ints:
+def draw_parts(data: Dataset, strata: Strata, spec: SplitSpec, *, shuffle: bool = True) -> Ints:
     """Each row's part, as a position in `spec.parts`. Unshuffled, a class's rows go in order."""
-    names = list(spec.parts)
-    shares = Shares.of(spec, names, data.rows, 0 if strata.rare is None else int(strata.rare.sum()))
-    draw = Draw(data, strata, spec, names, shares, recall, shuffle)
-    _refuse_too_few(spec, len(draw.groups.units) if draw.groups else data.rows, bool(draw.groups))
-    return draw.parts(spec.method)
+    settling = Settling(data, list(spec.parts), None)
+    settling.follow_ties()
+    return Placing(data, strata, spec, settling, spec.parts, shuffle).parts()
 
 
 def random_parts(
-    data: Dataset, strata: Strata, spec: SplitSpec, names: list[str], shares: Shares
+    data: Dataset, strata: Strata, seed: int, names: list[str], shares: Shares
 ) -> Ints:
-    """What `method="random"` gives with this seed, for the report to compare with."""
-    return Draw(data, strata, spec, names, shares).parts("random")
+    """What `method="random"` gives with this seed and key, for the report to compare with."""
+    groups = Groups(data.keys) if data.keys and data.keys.repeats else None
+    return Draw.of(data, strata, groups, seed).parts(names, shares, "random")
 
 
-def _refuse_too_few(spec: SplitSpec, units: int, grouped: bool) -> None:
-    if units >= (parts := len(spec.parts)) or spec.method == "floor":
-        return
-    kind, unit = "folds" if spec.folds else "parts", "group" if grouped else "row"
-    holder = listed(spec.key) if grouped and spec.key else "the table"
-    raise StratifyError(
-        f"{parts} {kind} need at least {counted(parts, unit)}, but {holder} has {units}. "
-        f"Ask for fewer {kind}, or {'use a finer key' if grouped else 'bring more rows'}."
-    )
+def _refuse_costly_conflicts(spec: SplitSpec, names: list[str], sizes: Ints, lost: Ints) -> None:
+    shares = lost / np.maximum(sizes + lost, 1)
+    if shares[part := int(shares.argmax())] > max(_CONFLICTS, spec.tolerance or 0):
+        raise StratifyError(
+            f"Conflicts leave out {counted(lost[part], 'row')}, {shares[part]:.0%} of "
+            f"{quoted(names[part])}: each is tied to another part too. Name fewer columns in "
+            "`together`, or set `tolerance` to that share to go on without those rows."
+        )

@@ -4,14 +4,14 @@ import base64
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, PrivateAttr
 
 from ...core.arrays import Ints
 from ...core.hashing import checksum
 from ...options import SplitSpec
 from ...report import Changes
 
-ALGORITHM = 1  # rises whenever a seed would give another split
+ALGORITHM = 2  # rises whenever a seed would give another split
 
 
 def _packed(parts: Ints) -> str:
@@ -39,6 +39,8 @@ class Assignment(BaseModel):
 
     spec: SplitSpec
     names: list[str]
+    drawn: list[str]
+    """The parts that `sizes` shares rows out to: not those of a cut in time, or of pins alone."""
     parts: Annotated[Any, PlainValidator(_unpacked), PlainSerializer(_packed, when_used="json")]
     """Each row's part, as a position in `names`."""
     made_from: str | None = None
@@ -46,7 +48,15 @@ class Assignment(BaseModel):
     built_on: str | None = None
     """The checksum of the stored history that it builds on."""
     changes: Changes | None = None
+    left_out: dict[str, int] = {}
+    """The rows in no part, by the reason."""
+    groups: list[int] | None = None
+    """How many each part has, if any has several rows."""
+    coincidences: bool = False
+    """Whether identical rows were taken for that, and not kept together."""
     warnings: list[str] = []
+    notes: list[str] = []
+    _known: Any = PrivateAttr(None)  # spares persist a second look at the history; never cached
 
     def __repr__(self) -> str:
         return f"Assignment({len(self.parts)} rows in {', '.join(self.names)})"

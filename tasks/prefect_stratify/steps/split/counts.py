@@ -95,7 +95,7 @@ def fair_counts(known: Ints, fresh: Ints, shares: Shares, lots: Words | None, di
     table = np.vstack([ups, down])
     if nearest:
         room[-1] = down
-    trickle = part_known.any() and fresh.sum() < _TRICKLE
+    trickle = part_known.any() and fresh.sum() < _TRICKLE and not shares.strict
     surplus = (room[-1] - spare) * shares.total - part_remainder
     # To hold the sizes, a trickle of new rows would have to follow the table's length: at 80/20,
     # every fifth arrival would be tested twice as often as the one before. So sizes get one to two

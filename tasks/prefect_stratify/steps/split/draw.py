@@ -1,79 +1,139 @@
-"""One seeded draw: what is settled beforehand, and which method places the other rows."""
+"""One seeded draw: which method places the rows that have no part yet."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.arrays import Ints, Words, cross_tally, gather, scatter
+from ...core.arrays import Ints, Mask, Words, cross_tally, gather, scatter, sort_words
 from ...core.errors import StratifyError
 from ...core.hashing import Dice
-from ...options import SplitSpec
-from ..bin import Margin, Strata
-from ..load import Dataset
+from ..bin import Margin, Strata, restricted
+from ..load import Dataset, Identity
 from .balance import balanced_units
 from .counts import best_counts, dealt_counts, fair_counts
 from .floor import floor_parts
-from .history import Recall, identity_of
+from .groups import Groups
+from .mending import mended
 from .picking import as_draws, by_draw, by_value, lots_of, spread
-from .shares import UNSET, Shares, standard_rank
+from .shares import UNSET, Shares, renumbered, standard_rank
 
 
+@dataclass(frozen=True)
 class Draw:
-    def __init__(
-        self,
+    strata: Strata
+    draws: Words  # a random word for each row
+    groups: Groups | None
+    keys: Identity | None
+    seed: int
+    dice: Dice
+    shuffle: bool = True
+
+    @classmethod
+    def of(
+        cls,
         data: Dataset,
         strata: Strata,
-        spec: SplitSpec,
-        names: list[str],
-        shares: Shares,
-        recall: Recall | None = None,
+        groups: Groups | None,
+        seed: int,
+        run: int = 0,
+        *,
         shuffle: bool = True,
-    ) -> None:
-        self.strata, self.seed, self.keys, self.shuffle = strata, spec.seed, data.keys, shuffle
-        self.order = sorted(range(len(names)), key=lambda at: standard_rank(names[at]))
-        self.names = [names[at] for at in self.order]
-        self.shares = Shares(
-            shares.weights[self.order], shares.total, self.order.index(shares.largest)
-        )
-        identity = (
-            identity_of(data, spec, recall.history if recall else None) if spec.grouping else None
-        )
-        self.groups = identity if identity and identity.repeats else None
-
-        # Without a key, draws go by position, and a later run must not repeat an earlier one's.
-        run = len(recall.history.units) if recall else 0
-        self.dice, dice = Dice(spec.seed, "counts", run), Dice(spec.seed, "rows", run)
-        self.draws: Words
+    ) -> "Draw":
+        """Without a key draws go by position, so each `run` on a history needs its own."""
+        dice = Dice(seed, "rows", run)
         if not shuffle:
-            self.draws = as_draws(np.arange(data.rows), data.rows)
+            draws = as_draws(np.arange(data.rows), data.rows)
         else:
-            self.draws = dice.of(data.keys.words) if data.keys else dice.roll(data.rows)
-
-        #: The parts of known and rare rows, or None if there are no such rows.
-        self.fixed = recall.parts(self.names) if recall else None
-        if strata.rare is not None:
-            self.fixed = self._fixed()
-            self.fixed[strata.rare & (self.fixed == UNSET)] = self.shares.largest
-
-    def parts(self, method: str) -> Ints:
-        strata = None if method == "random" else self.strata
-        if not self.groups and (strata is None or strata.only):
-            parts = self._single_rows(strata.only if strata else None, floor=method == "floor")
-        elif method == "floor":
-            raise StratifyError("method='floor' cannot split labels. Use method='balanced'.")
-        else:
-            counted = None if self.strata.rare is None else ~self.strata.rare
-            identity = self.groups or self.keys
-            parts = balanced_units(
-                strata, identity, self._fixed(), counted, self.draws, self.shares, self.dice
+            draws = dice.of(data.keys.words) if data.keys else dice.roll(data.rows)
+        if groups and groups.identity is not data.keys:  # a group's rows share one, as a key's do
+            tied, members = groups.tied, Identity(groups.identity.words[groups.tied])
+            draws[tied] = members.to_rows(
+                np.add.reduceat(draws[tied][members.order], members.starts)
             )
-        in_order = self.order == sorted(self.order)
-        return parts if in_order else gather(np.array(self.order, np.uint8), parts)
+        return cls(strata, draws, groups, data.keys, seed, Dice(seed, "counts", run), shuffle)
 
-    def _fixed(self) -> Ints:
-        return np.full(len(self.draws), UNSET, np.uint8) if self.fixed is None else self.fixed
+    def among(self, rows: Mask) -> "Draw":
+        if rows.all():
+            return self
+        return replace(
+            self,
+            strata=restricted(self.strata, rows),
+            draws=self.draws[rows],
+            groups=self.groups and self.groups.among(rows),
+            keys=self.keys and Identity(self.keys.words[rows]),
+        )
 
-    def _single_rows(self, margin: Margin | None, floor: bool) -> Ints:
+    def parts(
+        self, names: list[str], shares: Shares, method: str, fixed: Ints | None = None
+    ) -> Ints:
+        """Each row's part, as a position in `names`. `fixed` has those that are settled."""
+        order = np.array(
+            sorted(range(len(names)), key=lambda at: standard_rank(names[at])), np.uint8
+        )
+        ranks = order.argsort()
+        shares = replace(shares, weights=shares.weights[order], largest=int(ranks[shares.largest]))
+        fixed = None if fixed is None else renumbered(fixed, ranks)
+        if (rare := self.strata.rare) is not None:
+            fixed = self._or_unset(fixed)
+            fixed[rare & (fixed == UNSET)] = shares.largest
+        if len(names) == 1:
+            return np.zeros(len(self.draws), np.uint8)
+        test = int(ranks[names.index("test")]) if "test" in names else 1 - shares.largest
+        parts = self._placed(
+            None if method == "random" else self.strata,
+            shares,
+            fixed,
+            test if method == "floor" else None,
+        )
+        return parts if (ranks == np.arange(len(ranks))).all() else gather(order, parts)
+
+    def _placed(
+        self, strata: Strata | None, shares: Shares, fixed: Ints | None, floor: int | None
+    ) -> Ints:
+        if strata is None or strata.only:
+            margin = strata.only if strata else None
+            if not self.groups:
+                return self._single_rows(margin, shares, fixed, floor)
+            if self.groups.few and self.shuffle and self.strata.rare is None:
+                return self._around_few(self.groups, margin, shares, fixed)
+        if floor is not None:
+            raise StratifyError("method='floor' cannot split labels. Use method='balanced'.")
+        counted = None if self.strata.rare is None else ~self.strata.rare
+        identity = self.groups.identity if self.groups else self.keys
+        return balanced_units(
+            strata, identity, self._or_unset(fixed), counted, self.draws, shares, self.dice
+        )
+
+    def _or_unset(self, fixed: Ints | None) -> Ints:
+        return np.full(len(self.draws), UNSET, np.uint8) if fixed is None else fixed
+
+    def _around_few(
+        self, groups: Groups, margin: Margin | None, shares: Shares, fixed: Ints | None
+    ) -> Ints:
+        single = self._or_unset(fixed) == UNSET
+        rows = groups.tied[single[groups.tied]]
+        drawn = self._single_rows(margin, shares, None if fixed is None else fixed.copy())
+        if not len(rows):
+            return drawn
+        single[rows] = False
+        codes = margin.codes if margin else np.zeros(len(drawn), np.uint8)
+        if margin and margin.source and margin.kind == "bins":
+            order = by_value(margin.source, self.draws)
+        else:
+            words: Words = self.draws & np.uint64(2**32 - 1)
+            words |= codes.astype(np.uint64) << np.uint64(32)
+            order = sort_words(words)[0]
+        parts, exact = mended(drawn, order, codes, single, rows, self.draws, shares, self.dice)
+        if exact:
+            return parts
+        parts[single] = UNSET
+        return self._single_rows(margin, shares, parts)
+
+    def _single_rows(
+        self, margin: Margin | None, shares: Shares, fixed: Ints | None, floor: int | None = None
+    ) -> Ints:
         """Rows that are each in one stratum, and free of each other: counts first, then rows."""
-        fixed, draws, shares, dice = self.fixed, self.draws, self.shares, self.dice
+        draws, dice = self.draws, self.dice
         codes = margin.codes if margin else np.zeros(len(draws), np.uint8)
         fresh = margin.sizes if margin else np.array([len(draws)])
         known = np.zeros((len(fresh), len(shares)), np.int64)
@@ -87,9 +147,8 @@ class Draw:
             table = cross_tally(codes, len(fresh), states, len(shares) + 2)
             known, fresh = table[:, :-2], table[:, -2]
 
-        if floor:
-            test = self.names.index("test") if "test" in self.names else 1 - shares.largest
-            drawn = floor_parts(codes[free], known, fresh, shares, test, self.seed)
+        if floor is not None:
+            drawn = floor_parts(codes[free], known, fresh, shares, floor, self.seed)
         elif margin and margin.source and margin.kind == "bins":
             order = by_value(margin.source, draws)
             drawn = spread(fair_counts(known, fresh, shares, None, dice), dice)

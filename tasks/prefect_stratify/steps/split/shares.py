@@ -1,18 +1,20 @@
 """The parts' shares as exact ratios of whole numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
 
-from ...core.arrays import Ints
+from ...core.arrays import Ints, gather
 from ...core.errors import StratifyError
-from ...options import SplitSpec
 
 UNSET = 255  # in place of a part's number: a row that has none yet
+LEFT_OUT = 254  # and one that is to have none
+
+Size = int | float | str
 
 
 @dataclass(frozen=True)
@@ -22,14 +24,16 @@ class Shares:
     weights: Ints
     total: int
     largest: int
+    strict: bool = False  # whether part sizes must hold even for a trickle of new rows
 
     @classmethod
-    def of(cls, spec: SplitSpec, names: list[str], rows: int, rare: int = 0) -> "Shares":
-        """The shares of the rows that `rare` leaves, for the parts in the order of `names`."""
-        parts = spec.parts
-        sizes = [parts[name] for name in names]
+    def of(cls, parts: Mapping[str, Size], rows: int, rare: int = 0) -> "Shares":
+        """The shares of the rows that `rare` leaves, in the order of `parts`."""
+        names, sizes = list(parts), list(parts.values())
         given = [size for size in sizes if size != "rest"]
-        if isinstance(given[0], float):
+        if not given:
+            weights = [1]
+        elif isinstance(given[0], float):
             weights = list(_ratio(tuple(sizes)))
         else:
             weights = _counts(names, sizes, rows, rare)
@@ -47,6 +51,13 @@ class Shares:
         """Each part's exact share of each count: whole rows, and the remainder out of `total`."""
         whole, remainder = np.divmod(np.multiply.outer(counts, self.weights), self.total)
         return whole, remainder
+
+
+def renumbered(parts: Ints, numbers: Ints) -> Ints:
+    """Parts by other numbers. UNSET and LEFT_OUT stay as they are."""
+    table = np.arange(UNSET + 1, dtype=np.uint8)
+    table[: len(numbers)] = numbers
+    return parts.copy() if (table == np.arange(UNSET + 1)).all() else gather(table, parts)
 
 
 def standard_rank(name: str) -> tuple[bool, int, str]:

@@ -1,7 +1,5 @@
 """Step 4: count what is in each part, apply the gate, and write the report as data."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...core.arrays import Ints, tally
@@ -10,10 +8,12 @@ from ...options import SplitSpec
 from ...report import PartSize, Report
 from ..bin import Strata, idle_options
 from ..load import Dataset
-from ..split import Assignment, Shares, random_parts
+from ..split import Assignment, random_parts
 from .distributions import correlations, describe
-from .gate import Gate, Naming, excuse_for
-from .proportions import Proportions, count_table, largest_gap, misses
+from .due import due_of
+from .gate import Gate, excuse_for
+from .leaks import Leaks, Naming
+from .proportions import Proportions, count_table
 
 __all__ = ["validate_proportions"]
 
@@ -27,9 +27,10 @@ def validate_proportions(
     spec: SplitSpec,
     *,
     audit: bool = False,
+    excuse: str | None = None,
     naming: Naming | None = None,
 ) -> Report:
-    """An audit makes no exception, and holds the strata to the parts' sizes as they are."""
+    """An audit makes no exception but its `excuse`, and takes the parts' sizes as they are."""
     spec = data.settled(spec)
     names, parts, width = assignment.names, assignment.parts, len(assignment.names)
     if len(parts) != data.rows:
@@ -37,59 +38,52 @@ def validate_proportions(
             f"The assignment is for {len(parts):,} rows, but the data has {data.rows:,}. "
             "Split the same data that you validate."
         )
-    gate = Gate(spec, warnings=[*data.warnings, *strata.warnings, *assignment.warnings])
+    gate = Gate(
+        spec,
+        warnings=[*data.warnings, *strata.warnings, *assignment.warnings],
+        notes=[*assignment.notes, *data.notes, *idle_options(strata, spec)],
+    )
+    if data.keys and spec.duplicates != "auto" and data.source.payloads() is None:
+        gate.notes.append("`duplicates` has nothing to act on where there is a key.")
+    left_out = sum(assignment.left_out.values())
     if parts.max() >= width:
-        gate.failures.append(f"{(parts >= width).sum():,} rows are in no part. Split again.")
-        parts = np.minimum(parts, width - 1)
+        if (lost := int((parts >= width).sum())) != left_out:
+            gate.failures.append(f"{lost - left_out:,} rows are in no part. Split again.")
+        parts = np.minimum(parts, width)
+    sizes, counts = tally(parts, width + 1)[:-1], count_table(strata, parts, width + 1)[:, :-1]
+    rows = int(sizes.sum())
+    as_they_are = audit and "sizes" not in spec.model_fields_set
+    due = due_of(strata, assignment, spec, parts, counts, sizes, as_they_are)
 
-    sizes, counts = tally(parts, width), count_table(strata, parts, width)
-    # Shares apply to the rows that `rare` leaves.
-    open_sizes, open_counts = sizes, counts
-    if strata.rare is not None:
-        aside = np.where(strata.rare, np.uint8(width), parts)
-        open_sizes = tally(aside, width + 1)[:-1]
-        open_counts = count_table(strata, aside, width + 1)[:, :-1]
-    if audit and "sizes" not in spec.model_fields_set:
-        shares = Shares(open_sizes, int(open_sizes.sum()), int(open_sizes.argmax()))
-        # The sizes that were asked for may have been rounded to these, either way.
-        possible = [replace(shares, weights=np.maximum(open_sizes + by, 0)) for by in (-1, 0, 1)]
-    else:
-        possible = [shares := Shares.of(spec, names, data.rows, data.rows - int(open_sizes.sum()))]
-
-    by_chance = random_parts(data, strata, spec, names, shares)
-    table = Proportions(
-        strata,
-        names,
-        counts,
-        sizes,
-        count_table(strata, by_chance, width),
-        tally(by_chance, width),
-        np.logical_and.reduce([misses(open_counts, each, spec.tolerance) for each in possible]),
-    )
+    by_chance = random_parts(data, strata, spec.seed, names, due.shares)
+    random_counts = count_table(strata, by_chance, width), tally(by_chance, width)
+    table = Proportions(strata, names, counts, sizes, *random_counts, due.missed)
     gate.empty_parts(names, sizes, audit)
-    crossing_keys, crossing_rows = (
-        gate.crossing_keys(data, parts, naming),
-        gate.crossing_rows(data, parts),
-    )
-    excuse = None if audit else excuse_for(data, strata, assignment)
-    missed = gate.missed_shares(
-        table, shares, open_sizes, misses(open_sizes, shares, spec.tolerance), excuse
-    )
+    leaks = Leaks(gate, data, assignment, parts)
+    crossing_keys, crossing_rows = leaks.keys(naming, audit), leaks.copies()
+    leaks.pins()
+    missed = gate.missed_shares(table, due, excuse if audit else excuse_for(strata, assignment))
     absent, absent_total = table.absent()
-    gate.absences(table, absent, absent_total)
+    gate.absences(table, absent, absent_total, due.largest)
+    groups = dict(enumerate(assignment.groups or ()))
 
     return Report(
         passed=not gate.failures,
         failures=gate.failures,
         warnings=gate.warnings,
-        notes=[*data.notes, *idle_options(strata, spec)],
-        rows=data.rows,
-        left_out=data.source_rows - data.rows,
+        notes=gate.notes,
+        rows=rows,
+        left_out=data.source_rows - rows,
+        left_out_by=assignment.left_out,
+        key=spec.key,
         parts={
-            name: PartSize(rows=size, share=size / data.rows, wanted=weight / shares.total)
-            for name, size, weight in zip(
-                names, sizes.tolist(), shares.weights.tolist(), strict=True
+            name: PartSize(
+                rows=sizes[at],
+                share=sizes[at] / rows,
+                wanted=round(due.sizes[at] / rows, 12),
+                groups=groups.get(at),
             )
+            for at, name in enumerate(names)
         },
         targets=[
             describe(margin, parts, by_chance, names, plot=at < _PLOTTED_TARGETS)
@@ -98,7 +92,7 @@ def validate_proportions(
         strata=table.listed(),
         strata_total=len(counts),
         misses=missed,
-        largest_gap=largest_gap(open_counts, shares),
+        largest_gap=due.largest_gap,
         error=_mean_size(table.errors),
         random_error=_mean_size(table.random_errors),
         absent=absent,
@@ -106,9 +100,7 @@ def validate_proportions(
         crossing_keys=crossing_keys,
         crossing_rows=crossing_rows,
         changes=assignment.changes,
-        correlations=correlations(
-            data, strata.margins[0], parts, shares.largest, names[shares.largest]
-        ),
+        correlations=correlations(data, strata.margins[0], parts, due.largest, names[due.largest]),
     )
 
 

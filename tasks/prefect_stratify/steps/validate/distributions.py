@@ -30,7 +30,7 @@ def describe(
     if column.counts[-1]:
         codes = np.where(column.codes == len(points), steps, codes)
     ours, random = (
-        np.cumsum(cross_tally(codes, steps + 1, each, len(names))[:-1].T, axis=1)
+        np.cumsum(cross_tally(codes, steps + 1, each, len(names) + 1)[:-1, :-1].T, axis=1)
         for each in (parts, random_parts)
     )
     edges = margin.edges or []
@@ -51,7 +51,7 @@ def _distance(running: Ints) -> float:
     """The largest gap between two parts' cumulative distributions."""
     filled = running[running[:, -1] > 0]
     curves = filled / filled[:, -1:]
-    return float((curves.max(axis=0) - curves.min(axis=0)).max())
+    return float(np.ptp(curves, axis=0).max()) if len(curves) else 0.0
 
 
 def _histogram(

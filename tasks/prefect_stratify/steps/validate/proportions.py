@@ -51,13 +51,16 @@ class Proportions:
 
     def __post_init__(self) -> None:
         self.rows = self.counts.sum(axis=1)
-        self.overall = self.rows / self.strata.rows
+        self.overall = self.rows / max(1, self.sizes.sum())
         self.errors = self._errors(self.counts, self.sizes)
         self.random_errors = self._errors(self.random_counts, self.random_sizes)
         self._firsts = starts_of(np.array([len(margin.sizes) for margin in self.strata.margins]))
 
     def _errors(self, counts: Ints, sizes: Ints) -> Floats:
-        errors: Floats = 100 * (counts / np.maximum(sizes, 1) / self.overall[:, None] - 1)
+        ratios = np.ones(counts.shape)  # for a stratum whose rows are all left out
+        overall = self.overall[:, None]
+        np.divide(counts / np.maximum(sizes, 1), overall, out=ratios, where=overall > 0)
+        errors: Floats = 100 * (ratios - 1)
         return errors
 
     def named(self, strata: Ints) -> list[tuple[str, str]]:
@@ -107,10 +110,15 @@ class Proportions:
             )
         ]
 
+    def classes(self) -> Mask:
+        """Which strata are classes or labels, and have rows."""
+        kinds = np.repeat([m.kind != "bins" for m in self.strata.margins], np.diff(self._firsts))
+        filled: Mask = kinds & (self.rows > 0)
+        return filled
+
     def absent(self) -> tuple[list[Absence], int]:
         """The largest classes and labels that some part lacks, and how many there are in all."""
-        kinds = np.repeat([m.kind != "bins" for m in self.strata.margins], np.diff(self._firsts))
-        lacking = np.flatnonzero(kinds & (self.counts == 0).any(axis=1))
+        lacking = np.flatnonzero(self.classes() & (self.counts == 0).any(axis=1))
         most = min(_MOST_STRATA, _MOST_CELLS // len(self.names))
         shown = lacking[np.argsort(-self.rows[lacking], kind="stable")[:most]]
         absences = [

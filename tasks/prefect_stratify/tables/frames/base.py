@@ -51,9 +51,11 @@ class Frame(ABC):
                     self._changed += [] if unchanged else [name]
         return pa.Table.from_arrays([self._columns[name] for name in names], names=names)
 
-    def schema(self) -> pa.Schema:
+    def schema(self, *, strict: bool = True) -> pa.Schema:
         """Every column, and what Parquet keeps beside the rows."""
         schema = self.arrow(self.names).schema
+        if self._changed and not strict:
+            return schema
         if self._changed:
             raise StratifyError(
                 f"The column {quoted(self._changed[0])} mixes kinds of value, or has a kind that "

@@ -26,7 +26,7 @@ class FrameSource(Source):
         self.frame, self.opening, self.place = frame_of(table), opening, "the table"
 
     def open(self) -> list[Reader]:
-        return self._readers(self.schema())
+        return self._readers(matching(self.frame.schema(strict=False), ()))
 
     @cached_property
     def readers(self) -> list[Reader]:

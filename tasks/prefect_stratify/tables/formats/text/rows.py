@@ -123,10 +123,10 @@ class Grammar:
 
     def _empty(self, data: Bytes, starts: Ints) -> Ints:
         octets, blank = _octets(data), self._bounds(*b' \t\r\n"')
-        rows: Ints = np.flatnonzero(blank.take(octets.take(starts[:-1])))
+        rows = np.flatnonzero(blank.take(octets.take(starts[:-1])))
         rows = rows[blank[octets[np.minimum(starts[rows] + 1, starts[rows + 1] - 1)]]]
         if not len(rows):
-            return rows
+            return _NONE
         # A lone "" is how writers tell a row of one empty cell from an empty line.
         gap = f"\\x{self.delimiter or 32:02x}"
         pattern = rf"[\s{gap}]*" + ("" if self.quoting == "none" else rf'|(""{gap})+""\s*')

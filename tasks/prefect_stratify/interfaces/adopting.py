@@ -1,0 +1,121 @@
+"""Taking over a split that was made elsewhere."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..core import limits
+from ..core.errors import StratifyError, ValidationFailed, listed
+from ..options import Reading, SplitSpec, Writing, fields_for, refuse_unknown, spelled_out
+from ..report import Report
+from ..steps.bin import bin_if_continuous
+from ..steps.load import Dataset, keys_of, load, source_for
+from ..steps.persist import Manifest, persist
+from ..steps.split import Assignment, History, extend
+from ..steps.validate import validate_proportions
+from ..storage import Address, Location
+from ..tables import Source
+from ..tables.sources.joined import JoinedSource
+from .pipeline import basis_for
+
+
+@spelled_out(fields_for("adopt"))
+def adopt(
+    parts: Mapping[str, Any],
+    destination: Address,
+    *,
+    storage_options: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Manifest:
+    """Publish parts given as tables or paths as a destination's first version, as they are.
+
+    Later runs keep their rows in them. A key in two parts is an error; imbalance only warns.
+    """
+    refuse_unknown(options, "adopt")
+    spec = SplitSpec.among(options)
+    data, assignment = adopted(parts, spec, Reading.among(options), storage_options)
+    basis = basis_for(data, assignment.spec, Location(destination, storage_options))
+    if basis.parent and not (basis.repeats and basis.repeats.parent is None):
+        raise StratifyError(
+            f"{basis.store} has a history already. Adopt into another destination, or set "
+            "`restart`, which moves its known rows to the parts that you give."
+        )
+    report = audited(data, assignment, "sizes" in options)
+    report.log()
+    history = partial(history_of, data, assignment, "seed" in options)
+    return persist(data, assignment, report, history, basis, Writing.among(options))
+
+
+def sources_of(
+    parts: Mapping[str, Any],
+    spec: SplitSpec,
+    reading: Reading,
+    storage_options: Mapping[str, Any] | None,
+) -> list[Source]:
+    if not isinstance(parts, Mapping) or not 2 <= len(parts) <= limits.PARTS:
+        raise StratifyError(
+            f"Give 2 to {limits.PARTS} named parts, as in {{'train': a, 'test': b}}."
+        )
+    sources = [source_for(part, spec, reading, storage_options) for part in parts.values()]
+    for name, source in zip(parts, sources, strict=True):
+        source.place = f"the part {name!r}" if source.steadfast else source.place
+    return sources
+
+
+def refuse_other_sizes(spec: SplitSpec, names: list[str]) -> None:
+    if "sizes" in spec.model_fields_set and set(spec.sizes) != set(names):
+        raise StratifyError(
+            f"`sizes` names {listed(list(spec.sizes))}. Name the parts: {listed(names)}."
+        )
+
+
+def adopted(
+    parts: Mapping[str, Any],
+    spec: SplitSpec,
+    reading: Reading,
+    storage_options: Mapping[str, Any] | None = None,
+) -> tuple[Dataset, Assignment]:
+    """The parts as one table, and its rows' parts. Sizes that are not given are as they are."""
+    members, names = sources_of(parts, spec, reading, storage_options), list(parts)
+    refuse_other_sizes(spec, names)
+    source = JoinedSource("the parts", members, names, members[0].opening)
+    data = load(source, spec)
+    codes = data.only(np.repeat(np.array(source.member_of, np.uint8), data.extents[0].counts))
+    spec = data.spec
+    if "sizes" not in spec.model_fields_set:
+        shares = np.maximum(np.bincount(codes, minlength=len(names)), 1)
+        sizes = dict(zip(names, (shares / shares.sum()).tolist(), strict=True))
+        spec = SplitSpec(**spec.model_dump(exclude_unset=True), sizes=sizes)
+    return data, Assignment(
+        spec=spec, names=names, drawn=names, parts=codes, made_from=source.order_hash
+    )
+
+
+def audited(data: Dataset, assignment: Assignment, sized: bool) -> Report:
+    spec = assignment.spec if sized else data.spec
+    report = validate_proportions(
+        data,
+        bin_if_continuous(data, spec),
+        assignment,
+        spec,
+        audit=True,
+        excuse="the split as it was made",
+        naming=partial(keys_of, data),
+    )
+    if not report.passed:
+        raise ValidationFailed(report)
+    return report
+
+
+def history_of(data: Dataset, assignment: Assignment, seeded: bool, version: int = 1) -> History:
+    """No seed drew these parts, so the next run may bring its own, and call them folds."""
+    history = extend(None, data, assignment, version)
+    return replace(
+        history,
+        options={
+            n: own for n, own in history.options.items() if n != "folds" and (seeded or n != "seed")
+        },
+    )
