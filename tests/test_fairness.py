@@ -51,6 +51,7 @@ IDENTITIES = {
     "no key": ({}, False),
     "key": ({"key": "id"}, False),
     "groups": ({"key": "id"}, True),
+    "together": ({"together": "id"}, True),
     "copies": ({"duplicates": "together"}, True),
 }
 CASES = [
