@@ -42,7 +42,7 @@ def test_a_heavy_tie_leaves_the_rest_their_bins():
     "values",
     [
         [7.5] * 50,
-        [math.nan] * 50,
+        [math.nan] * 49 + [1.5],
         [math.inf] * 25 + [math.nan] * 25,
         [*np.arange(35) / 2, *[math.inf, -math.inf, math.nan] * 5],
         pd.date_range("2024-01-01", periods=50),
@@ -59,6 +59,19 @@ def test_odd_columns_split_whole(values, binning):
     assert split.report.passed
     assert ps.Report.model_validate_json(split.report.model_dump_json()) == split.report
     assert "Passed" in split.report.html()
+
+
+def test_whole_numbers_with_many_rows_each_are_classes():
+    rng = np.random.default_rng(0)
+    boxes = column(rng.choice(90, 80, replace=False)[rng.integers(0, 80, 4000)] + 1)
+    boxes["image"] = np.arange(4000) // 4
+    auto, classes = (
+        ps.split(boxes, by="y", key="image", binning=each) for each in ("auto", "none")
+    )
+    assert (
+        auto.report.strata_total == 80 and (auto.indices("test") == classes.indices("test")).all()
+    )
+    assert ps.split(boxes[:1500], by="y").report.targets[0].kind == "bins"
 
 
 def test_encoded_class_ids_are_classes():

@@ -90,6 +90,15 @@ class TestCases:
         assert Counter(ps.read_split(out, "test").y) == {"a": 3, "b": 1}
 
 
+def test_classes_that_train_lacks_are_named_so():
+    frame = classes(**{f"c{at}": 1 for at in range(50)}, common=100)
+    assert (
+        "train lacks 10, which a model then never sees. rare=2"
+        in ps.split(frame, by="y").report.warnings[0]
+    )
+    assert set(ps.split(frame, by="y", rare=2)["test"].y) == {"common"}
+
+
 def test_counts_that_do_not_add_up_offer_shares():
     with pytest.raises(ps.StratifyError, match=r"train=0\.8 and test=0\.2.*'rest'"):
         ps.split(classes(a=500), by="y", sizes={"train": 80, "test": 20})

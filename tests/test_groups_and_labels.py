@@ -70,6 +70,14 @@ def test_values_are_not_joined_as_text():
     assert len(set(ps.split(frame, by=["a", "b"]).strata)) == 2
 
 
+def test_the_report_gives_each_parts_groups():
+    split = ps.split(table(600).assign(g=lambda f: f.id**2 % 211), by="y", key="g")
+    assert [part.groups for part in split.report.parts.values()] == [
+        split[part].g.nunique() for part in split
+    ]
+    assert "groups" in str(split.report)
+
+
 def test_too_few_groups_gives_both_numbers():
     with pytest.raises(ps.StratifyError, match=r"5 folds .* has 3"):
         ps.split(groups((4,), (4,), (4,)), by="y", key="g", folds=5)
