@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from .core.errors import StratifyError, ValidationFailed
     from .interfaces.adopting import adopt
     from .interfaces.audit import check
-    from .interfaces.dropins import StratifiedKFold, train_test_split
+    from .interfaces.dropins import StratifiedKFold, TimeSeriesSplit, train_test_split
     from .interfaces.memory import Split, split
     from .interfaces.pipeline import split_file
     from .interfaces.reading import read_split
@@ -22,6 +22,7 @@ __all__ = [
     "SplitSpec",
     "StratifiedKFold",
     "StratifyError",
+    "TimeSeriesSplit",
     "ValidationFailed",
     "adopt",
     "check",
@@ -39,6 +40,7 @@ _HOMES = {
     "SplitSpec": "options",
     "StratifiedKFold": "interfaces.dropins",
     "StratifyError": "core.errors",
+    "TimeSeriesSplit": "interfaces.dropins",
     "ValidationFailed": "core.errors",
     "adopt": "interfaces.adopting",
     "check": "interfaces.audit",

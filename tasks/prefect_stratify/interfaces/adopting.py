@@ -9,7 +9,15 @@ import numpy as np
 
 from ..core import limits
 from ..core.errors import StratifyError, ValidationFailed, listed
-from ..options import Reading, SplitSpec, Writing, fields_for, refuse_unknown, spelled_out
+from ..options import (
+    AuditSpec,
+    Reading,
+    SplitSpec,
+    Writing,
+    fields_for,
+    refuse_unknown,
+    spelled_out,
+)
 from ..report import Report
 from ..steps.bin import bin_if_continuous
 from ..steps.load import Dataset, keys_of, load, source_for
@@ -35,7 +43,7 @@ def adopt(
     Later runs keep their rows in them. A key in two parts is an error; imbalance only warns.
     """
     refuse_unknown(options, "adopt")
-    spec = SplitSpec.among(options)
+    spec = AuditSpec.among(options)
     data, assignment = adopted(parts, spec, Reading.among(options), storage_options)
     basis = basis_for(data, assignment.spec, Location(destination, storage_options))
     if basis.parent and not (basis.repeats and basis.repeats.parent is None):
@@ -88,7 +96,7 @@ def adopted(
     if "sizes" not in spec.model_fields_set:
         shares = np.maximum(np.bincount(codes, minlength=len(names)), 1)
         sizes = dict(zip(names, (shares / shares.sum()).tolist(), strict=True))
-        spec = SplitSpec(**spec.model_dump(exclude_unset=True), sizes=sizes)
+        spec = type(spec)(**spec.model_dump(exclude_unset=True), sizes=sizes)
     return data, Assignment(
         spec=spec, names=names, drawn=names, parts=codes, made_from=source.order_hash
     )

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import shortened
-from ..options import Reading, SplitSpec, fields_for, refuse_unknown, spelled_out
+from ..core.errors import StratifyError, shortened
+from ..options import AuditSpec, Reading, fields_for, refuse_unknown, spelled_out, timing
 from ..report import Report
 from ..steps.bin import bin_if_continuous
 from ..steps.load import keys_of, read_dataset
@@ -25,17 +25,24 @@ def check(
     The parts' sizes are taken as they are, unless `sizes` says what they should be.
     """
     refuse_unknown(options, "check")
-    spec = SplitSpec.among(options)
+    spec = AuditSpec.among(options)
     sources = sources_of(parts, spec, Reading.among(options), storage_options)
     names = [shortened(str(name)) for name in parts]
     refuse_other_sizes(spec, names)
+    try:
+        sizes = spec.sizes if "sizes" in options else dict.fromkeys(names, 1)
+        drawn, cut = timing.plan(sizes) if spec.time else (dict(sizes), {})
+    except ValueError as error:
+        raise StratifyError(str(error)) from None
     data = read_dataset(sources, spec)
-    sizes = [extent.rows for extent in data.extents]
-    codes = data.only(np.repeat(np.arange(len(names), dtype=np.uint8), sizes))
+    rows = [extent.rows for extent in data.extents]
+    codes = data.only(np.repeat(np.arange(len(names), dtype=np.uint8), rows))
     groups = (
         Groups(data.keys).counts(codes, len(names)) if data.keys and data.keys.repeats else None
     )
-    assignment = Assignment(spec=data.spec, names=names, drawn=names, parts=codes, groups=groups)
+    assignment = Assignment(
+        spec=data.spec, names=names, drawn=list(drawn), cut=list(cut), parts=codes, groups=groups
+    )
     strata, naming = bin_if_continuous(data, spec), partial(keys_of, data)
     report = validate_proportions(data, strata, assignment, spec, audit=True, naming=naming)
     report.log()

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arrays import Ints
 from ..core.errors import NoSuchPart, StratifyError, listed
-from ..options import Reading, SplitSpec, fields_for, refuse_unknown, spelled_out
+from ..options import AuditSpec, Reading, SplitSpec, fields_for, refuse_unknown, spelled_out
 from ..recall import Last, recall, recall_anyhow
 from ..report import Report
 from ..steps.bin import bin_if_continuous
@@ -129,7 +129,7 @@ def _earlier(previous: Any, spec: SplitSpec, reading: Reading) -> tuple[History,
         return previous, Last.lacking()
     if isinstance(previous, Mapping):
         given = spec.model_dump(include={"by", "key", "together", "binning", "bins"})
-        data, assignment = adopted(previous, SplitSpec(**given), reading)
+        data, assignment = adopted(previous, AuditSpec(**given), reading)
         audited(data, assignment, sized=False)
         return history_of(data, assignment, seeded=False), Last.held(data, assignment.parts)
     if previous is not None:

@@ -1,7 +1,7 @@
 """Every option's name, default and meaning. Each interface takes them from here."""
 
 from .base import Options, split_names, use_of
-from .models import DESTINATION, SOURCE, Access, Reading, SplitSpec, Writing, default_of
+from .models import DESTINATION, SOURCE, Access, AuditSpec, Reading, SplitSpec, Writing, default_of
 from .signatures import FLOW_FIELDS, fields_for, refuse_unknown, spelled_out
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "FLOW_FIELDS",
     "SOURCE",
     "Access",
+    "AuditSpec",
     "Options",
     "Reading",
     "SplitSpec",

@@ -1,13 +1,13 @@
 """The options."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
 from ..core import limits
 from ..core.errors import listed
-from . import form, parsing
+from . import form, parsing, timing
 from .base import DRAWING, FROM_FILES, TO_FILES, Options, option, split_names, use_of
 from .conditions import conditions
 
@@ -18,7 +18,7 @@ Columns = Annotated[
     list[str], BeforeValidator(parsing.columns, json_schema_input_type=form.COLUMNS)
 ]
 Sizes = Annotated[
-    dict[str, int | float | Literal["rest"]],
+    dict[str, timing.Size],
     BeforeValidator(parsing.sizes, json_schema_input_type=form.SIZES),
 ]
 Bins = Annotated[
@@ -34,15 +34,16 @@ class SplitSpec(Options):
     """The options that decide a split."""
 
     by: Columns = option(
-        ...,
+        [],
         "Column or columns to stratify on, as in: label, city. "
-        "A column of lists is a multi-label target.",
+        "A column of lists is a multi-label target. Optional with time.",
         history="noted",
     )
     sizes: Sizes = option(
         parsing.DEFAULT_SIZES,
         "Named parts, as in: train=0.8, test=0.2. "
-        "Shares that sum to 1, or row counts, of which one may be 'rest'.",
+        "Shares that sum to 1, or row counts, of which one may be 'rest'. "
+        "With time, also a duration such as 30d, or the date that a part begins on.",
         history="noted",
     )
     folds: int | None = option(
@@ -73,10 +74,10 @@ class SplitSpec(Options):
         "Or either for each column: price=0,3,inf; age=4.",
         history="noted",
     )
-    method: Literal["balanced", "floor", "random"] = option(
+    method: Literal["balanced", "floor", "random", "ordered"] = option(
         "balanced",
-        "How rows are drawn: balanced, floor (the textbook rule for two parts) "
-        "or random (unstratified).",
+        "How rows are drawn: balanced, floor (the textbook rule for two parts), "
+        "random (unstratified) or ordered (each class in time order).",
         DRAWING,
         "noted",
     )
@@ -101,6 +102,18 @@ class SplitSpec(Options):
     pin: str | None = option(
         None,
         "A column that holds a row's part, or nothing for a row that is to be drawn.",
+        (*DRAWING, "check"),
+        "noted",
+    )
+    time: str | None = option(
+        None,
+        "A column of dates, times or numbers. Later parts then hold later rows.",
+        (*DRAWING, "check"),
+        "noted",
+    )
+    gap: Annotated[str | float | None, BeforeValidator(timing.gap)] = option(
+        None,
+        "With time: how long to leave out before each cut, as in: 7d.",
         (*DRAWING, "check"),
         "noted",
     )
@@ -133,14 +146,19 @@ class SplitSpec(Options):
         (*DRAWING, "adopt"),
     )
 
+    needs_target: ClassVar[bool] = True
+
     if TYPE_CHECKING:
 
         def __init__(self, **options: Any) -> None: ...
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        if not self.by:
-            raise ValueError("`by` is empty. Name the column to stratify on.")
+        if not self.by and self.needs_target and (not self.time or self.method == "ordered"):
+            raise ValueError(
+                "`by` is empty. Name the column to stratify on (--by), or give `time`."
+            )
+        self._agree_in_time()
         if self.folds and self.sizes != parsing.DEFAULT_SIZES:
             raise ValueError("`folds` and `sizes` both set the parts. Give one of them.")
         if self.method == "floor":
@@ -162,8 +180,32 @@ class SplitSpec(Options):
             raise ValueError("binning='none' makes no bins. Drop either it or `bins`.")
         return self
 
+    def _agree_in_time(self) -> None:
+        spans = any(map(timing.in_time, self.sizes.values()))
+        if not self.time:
+            if spans or self.gap or self.method == "ordered":
+                asked = "A size in time" if spans else "`gap`" if self.gap else "method='ordered'"
+                raise ValueError(f"{asked} needs `time`. Name the column of dates or times.")
+            return
+        if self.folds:
+            raise ValueError("`folds` cannot be cut by time. Use ps.TimeSeriesSplit, or `sizes`.")
+        if spans and self.method == "ordered":
+            raise ValueError("method='ordered' takes shares or row counts as `sizes`, not times.")
+        if self.redraw in self.plan.cut:
+            raise ValueError(f"`redraw` is {self.redraw!r}, which time decides. Drop it.")
+
     @property
-    def parts(self) -> dict[str, int | float | Literal["rest"]]:
+    def plan(self) -> timing.Plan:
+        """Which parts are drawn, and which are cut by time."""
+        return timing.plan(self.sizes) if self.time else timing.Plan(self.parts, {})
+
+    @property
+    def takes_classes(self) -> bool:
+        """Whether every value of a target is a class, whatever it looks like."""
+        return self.binning == "none" or self.method == "ordered"
+
+    @property
+    def parts(self) -> dict[str, timing.Size]:
         """Each part's name and size, whether `sizes` or `folds` gave them."""
         if self.folds:
             return {f"fold_{fold}": 1 / self.folds for fold in range(self.folds)}
@@ -181,14 +223,15 @@ class SplitSpec(Options):
 
     def asks_to_bin(self, column: str) -> bool:
         named = isinstance(self.bins, dict) and column in self.bins
-        return named or isinstance(self.bins, list) or self.binning in ("quantile", "uniform")
+        asked = named or isinstance(self.bins, list) or self.binning in ("quantile", "uniform")
+        return asked and not self.takes_classes
 
     def counts_bins(self) -> bool:
         """Whether `bins` is a count that was asked for. It bins what can be binned."""
         return (
             isinstance(self.bins, int)
             and self.bins != default_of("bins")
-            and self.binning != "none"
+            and not self.takes_classes
         )
 
     def as_json(self) -> dict[str, Any]:
@@ -207,6 +250,12 @@ class SplitSpec(Options):
         if not self.restart:  # known copies stay where they are
             options["duplicates"] = self.duplicates == "together"
         return options
+
+
+class AuditSpec(SplitSpec):
+    """An audit may look for leaks alone."""
+
+    needs_target = False
 
 
 class Reading(Options):

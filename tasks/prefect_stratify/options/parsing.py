@@ -12,6 +12,7 @@ from numbers import Integral
 from typing import Any
 
 from ..core import limits
+from . import timing
 
 DEFAULT_SIZES: dict[str, Any] = {"train": 0.8, "test": 0.2}
 
@@ -61,7 +62,10 @@ def sizes(value: Any) -> dict[str, Any]:
     parts = {_part_name(name): _size(name, size) for name, size in pairs}
     if len({name.casefold() for name in parts}) < len(pairs):
         raise ValueError("`sizes` names a part twice (case aside). Give each part its own name.")
-    _check_total(list(parts.values()))
+    drawn = [name for name, size in parts.items() if not timing.in_time(size)]
+    if len(drawn) == 1 and parts[drawn[0]] == 1:  # the whole of the older rows
+        parts[drawn[0]] = "rest"
+    _check_total([parts[name] for name in drawn])
     return parts
 
 
@@ -79,8 +83,8 @@ def _part_name(name: Any) -> str:
 
 
 def _size(name: str, size: Any) -> int | float | str:
-    if size == "rest":
-        return "rest"
+    if span := "rest" if str(size) == "rest" else timing.span(size):
+        return span
     try:
         number = float(size)
     except (TypeError, ValueError, OverflowError):
@@ -90,7 +94,8 @@ def _size(name: str, size: Any) -> int | float | str:
     if 1 <= number <= limits.ROWS and number.is_integer():
         return int(number)
     raise ValueError(
-        f"The size of {name!r} is {size!r}. Give a share between 0 and 1, a row count, or 'rest'."
+        f"The size of {name!r} is {size!r}. Give a share between 0 and 1, a row count, "
+        "'rest', a duration such as '30d', or a date such as '2025-06-01'."
     )
 
 

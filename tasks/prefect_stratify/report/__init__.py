@@ -13,6 +13,7 @@ from .findings import (
     Record,
     Stratum,
     Target,
+    Timeline,
 )
 from .markdown import as_markdown
 from .page import as_page
@@ -29,6 +30,7 @@ __all__ = [
     "Report",
     "Stratum",
     "Target",
+    "Timeline",
     "printable",
 ]
 

@@ -15,6 +15,9 @@ class PartSize(Record):
     share: float
     wanted: float
     groups: int | None = None
+    first: str | None = None
+    """With `time`: the earliest, and the latest."""
+    last: str | None = None
 
 
 class Stratum(Record):
@@ -63,6 +66,16 @@ class Target(Record):
     """The largest Kolmogorov-Smirnov distance between two parts."""
     random_ks: float | None = None
     histogram: Histogram | None = None
+
+
+class Timeline(Record):
+    """Rows in equal steps of time from `first` to `last`. In a large table, from a sample."""
+
+    column: str
+    first: str
+    last: str
+    counts: dict[str, list[int]]
+    left_out: list[int]
 
 
 class Absence(Record):
@@ -135,6 +148,7 @@ class Findings(Record):
     """Sets of identical rows that are in several parts. Counted when there is no key."""
     changes: Changes | None
     correlations: Correlations | None
+    timeline: Timeline | None = None
 
     def worst(self, most: int | None = None) -> list[Stratum]:
         return sorted(self.strata, key=lambda stratum: stratum.rank)[:most]

@@ -26,10 +26,10 @@ def as_markdown(report: Findings, heading: str, about: Mapping[str, str]) -> str
         "### Parts",
         _table(parts),
         wording.left_out(len(report.parts), parts, "part"),
-        "### Strata",
-        _table(strata),
-        wording.left_out(report.strata_total, strata, "stratum", "strata"),
     ]
+    if report.strata:
+        more = wording.left_out(report.strata_total, strata, "stratum", "strata")
+        blocks += ["### Strata", _table(strata), more]
     if (found := report.correlations) and found.columns:
         rows = [[name, f"{value:.2f}"] for name, value in found.columns.items()]
         blocks += [

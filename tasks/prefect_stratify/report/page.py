@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from ..core.errors import counted
 from . import wording
-from .findings import Findings, Target
+from .findings import Findings, Target, Timeline
 
 _PLOTTED_PARTS = 6  # as many as have a colour and a dash of their own
 _PLOTTED_STRATA = 12
@@ -45,6 +45,7 @@ def as_page(report: Findings, heading: str, versions: Mapping[int, Mapping[str, 
         class_total=sum(target.strata for target in report.targets if target.kind != "bins"),
         worst=report.worst(_PLOTTED_STRATA),
         curves=[_curves(target, plotted) for target in report.targets if target.histogram][:6],
+        timeline=_stacked(report.timeline, plotted) if report.timeline else None,
         parts=wording.parts_table(report, 20),
         strata=wording.strata_table(report, 200, _PLOTTED_PARTS),
         versions=list(versions.items())[-12:],
@@ -93,6 +94,27 @@ def _curves(target: Target, parts: list[str]) -> dict[str, Any]:
         "edges": edges if len(edges) <= 60 else [],
         "axes": {kind: _spaced(ticks, width) for kind, width in _AXIS_WIDTHS.items()},
     }
+
+
+def _stacked(timeline: Timeline, parts: list[str]) -> dict[str, str]:
+    """An outline for each part's bars and for the rows left out, by its class in page.css."""
+    layers = {f"p{at}": timeline.counts[part] for at, part in enumerate(parts) if timeline.counts}
+    layers["out"] = timeline.left_out
+    top, step = (
+        1.05 * max(map(sum, zip(*layers.values(), strict=True))) or 1,
+        100 / len(timeline.left_out),
+    )
+    floors, outlines = [100.0] * len(timeline.left_out), {}
+    for kind, counts in layers.items():
+        bars = []
+        for at, count in enumerate(counts):
+            height = 100 * count / top
+            bars += [
+                f"M{at * step:.2f} {floors[at]:.1f}v-{height:.1f}h{step:.2f}v{height:.1f}z"
+            ] * bool(count)
+            floors[at] -= height
+        outlines[kind] = "".join(bars)
+    return outlines
 
 
 def _spaced(ticks: list[tuple[float, str]], width: int) -> list[_Tick]:

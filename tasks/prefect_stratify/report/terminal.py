@@ -24,11 +24,12 @@ def as_text(report: Findings) -> str:
             *messages,
         ],
         [*aligned(parts), wording.left_out(len(report.parts), parts, "part")],
-        [*aligned(strata), wording.left_out(report.strata_total, strata, "stratum", "strata")],
+        [*aligned(strata), wording.left_out(report.strata_total, strata, "stratum", "strata")]
+        * bool(report.strata),
         wording.facts(report),
     ]
     return "\n\n".join(
-        "\n".join(wording.printable(line) for line in block if line) for block in blocks
+        "\n".join(wording.printable(line) for line in block if line) for block in blocks if block
     )
 
 

@@ -6,7 +6,12 @@ from ..core.errors import counted, listed, shortened
 from .findings import Changes, Findings, Stratum, Target
 
 Table = list[list[str]]
-_LEAVING = {"where": "The conditions", "conflict": "Conflicts between parts"}
+_LEAVING = {
+    "where": "The conditions",
+    "conflict": "Conflicts between parts",
+    "gap": "The gap",
+    "window": "The first cut",
+}
 
 
 def printable(text: str) -> str:
@@ -56,12 +61,14 @@ def facts(report: Findings) -> list[str]:
         lines.append(f"{line}.")
     if len(report.targets) > 4:
         lines.append(f"By {counted(len(report.targets) - 4, 'more column')}.")
-    lines.append(
-        f"Shares are off by {percent(report.error)} on average "
-        f"(at random {percent(report.random_error)})."
-    )
-    if report.largest_gap < 1:
-        lines[-1] += " Every count is within one row."
+    if report.targets:
+        exact = " Every count is within one row." * (report.largest_gap < 1 and not report.timeline)
+        lines.append(
+            f"Shares are off by {percent(report.error)} on average "
+            f"(at random {percent(report.random_error)}).{exact}"
+        )
+    spans = [(name, part) for name, part in report.parts.items() if part.first]
+    lines += [f"{name} runs from {part.first} to {part.last}." for name, part in spans[:4]]
     if report.crossing_keys == 0:
         several = f"combination of {listed(report.key)}" if report.key[1:] else "key"
         lines.append(f"No {several} is in two parts.")

@@ -2,5 +2,6 @@
 
 from .holdout import train_test_split
 from .kfold import StratifiedKFold
+from .timeseries import TimeSeriesSplit
 
-__all__ = ["StratifiedKFold", "train_test_split"]
+__all__ = ["StratifiedKFold", "TimeSeriesSplit", "train_test_split"]

@@ -10,7 +10,7 @@ from ...core.arrays import Ints, starts_of
 from ...core.errors import StratifyError
 from ...options import Reading, SplitSpec
 from ...steps.bin import Strata, bin_if_continuous
-from ...steps.load import Dataset, read_dataset, source_for
+from ...steps.load import Dataset, Times, read_dataset, source_for
 from ...tables.frames import frame_of, is_frame, to_arrow
 
 
@@ -67,6 +67,18 @@ def prepare(y: Any, groups: Any, rows: int, **options: Any) -> tuple[Dataset, St
     spec = SplitSpec(by=list(targets), key=list(keys), duplicates="warn", **options)
     data = read_dataset([source_for(pa.table(targets | keys), spec, Reading())], spec, whole=False)
     return data, bin_if_continuous(data, spec), spec
+
+
+def times_in(groups: Any) -> Times:
+    (name, column), *others = _columns(groups, "groups", labels=False).items()
+    if others:
+        raise StratifyError("`groups` has several columns. Give the rows' times as one.")
+    spec = SplitSpec(time=name)
+    times = read_dataset(
+        [source_for(pa.table({name: column}), spec, Reading())], spec, whole=False
+    ).times
+    assert times
+    return times
 
 
 def _columns(values: Any, name: str, *, labels: bool) -> dict[str, Any]:

@@ -13,11 +13,12 @@ from ...core.hashing import salt
 from ...options import default_of
 from ...steps.split import draw_parts
 from .inputs import common_length, prepare, seed_from
+from .splitter import Splitter
 
 _ADDED = ("n_repeats", "method", "binning", "bins")
 
 
-class StratifiedKFold:
+class StratifiedKFold(Splitter):
     """Folds for scikit-learn's `cv=`, on a class, continuous or multi-label target.
 
     Rows that share a value in `groups` stay in one fold. Giving `random_state` or `n_repeats`
@@ -35,11 +36,7 @@ class StratifiedKFold:
         binning: str = default_of("binning"),
         bins: Any = default_of("bins"),
     ) -> None:
-        if not isinstance(n_splits, int | np.integer) or n_splits < 2:
-            raise StratifyError(
-                "k-fold cross-validation requires at least one train/test split by setting "
-                f"n_splits=2 or more, got n_splits={n_splits}."
-            )
+        super().__init__(n_splits)
         if not isinstance(n_repeats, int | np.integer) or n_repeats < 1:
             raise StratifyError(f"`n_repeats` is {n_repeats!r}. Give a whole number from 1.")
         if not isinstance(shuffle, bool | None):
@@ -49,15 +46,14 @@ class StratifiedKFold:
                 "Setting a random_state has no effect since shuffle is False, and nor has "
                 "n_repeats. Drop them, or set shuffle=True."
             )
-        self.n_splits, self.random_state = n_splits, random_state
+        self.random_state = random_state
         self.shuffle = bool(shuffle or random_state is not None or n_repeats > 1)
         self.n_repeats, self.method, self.binning, self.bins = n_repeats, method, binning, bins
 
     def __repr__(self) -> str:
         defaults = inspect.signature(type(self)).parameters
         added = [name for name in _ADDED if getattr(self, name) is not defaults[name].default]
-        shown = sorted(["n_splits", "random_state", "shuffle", *added])
-        return f"StratifiedKFold({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+        return self._shown(["n_splits", "random_state", "shuffle", *added])
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return int(self.n_splits * self.n_repeats)
@@ -86,11 +82,3 @@ class StratifiedKFold:
             folds = draw_parts(data, strata, own, shuffle=self.shuffle)
             for fold in range(self.n_splits):
                 yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-
-    def get_metadata_routing(self) -> Any:
-        """Ask scikit-learn's metadata routing for `groups`. Only scikit-learn calls this."""
-        from sklearn.utils.metadata_routing import MetadataRequest
-
-        request = MetadataRequest(owner=type(self).__name__)
-        request.split.add_request(param="groups", alias=True)
-        return request

@@ -31,6 +31,9 @@ def bin_if_continuous(data: Dataset, spec: SplitSpec) -> Strata:
     labels = {name: each for name, each in data.targets.items() if isinstance(each, Labels)}
     margins = [_margin(name, column, spec) for name, column in columns.items()]
     margins += [_labels(labels)] if labels else []
+    if not margins:  # without a target, all rows are alike
+        everyone = np.zeros(data.rows, np.uint8)
+        margins = [Margin("", "classes", arrow.texts(["(all)"]), np.array([data.rows]), everyone)]
     strata = sum(len(margin.sizes) for margin in margins)
     if strata * len(spec.parts) > limits.COUNT_CELLS:
         raise StratifyError(
@@ -50,7 +53,9 @@ def _margin(name: str, column: Column, spec: SplitSpec) -> Margin:
     kind = column.values.type
     ordered = arrow.is_number(kind) or pa.types.is_temporal(kind)
     asked = spec.asks_to_bin(name) or spec.counts_bins()
-    if ordered and (asked or (spec.binning == "auto" and _continuous(column))):
+    if ordered and (
+        asked or (spec.binning == "auto" and not spec.takes_classes and _continuous(column))
+    ):
         _refuse_stray_edges(name, column, spec)
         binning = "uniform" if spec.binning == "uniform" else "quantile"
         return binned(name, column, binning, spec.bins_for(name))
@@ -62,7 +67,7 @@ def _margin(name: str, column: Column, spec: SplitSpec) -> Margin:
             "numbers nor dates and cannot be binned. Drop `binning` and `bins`."
         )
     singles = int((column.counts[:-1] == 1).sum())
-    classes = spec.binning == "none" or column.categorical
+    classes = spec.takes_classes or column.categorical
     if not classes and len(column.values) > 100 and singles >= 0.9 * len(column.values):
         raise StratifyError(
             f"{quoted(name)} has {len(column.values):,} different texts, nearly "

@@ -11,6 +11,7 @@ from .dataset import Dataset, Extent
 from .first_pass import read_dataset
 from .identity import Identity
 from .later_passes import completed, keys_of, with_contents
+from .times import Times
 
 __all__ = [
     "Column",
@@ -18,6 +19,7 @@ __all__ = [
     "Extent",
     "Identity",
     "Labels",
+    "Times",
     "completed",
     "keys_of",
     "load",
@@ -43,6 +45,8 @@ def source_for(
     stamps: Mapping[str, str] | None = None,
 ) -> Source:
     """`stamps` give the hashes of files that an earlier run read."""
-    named = [*spec.by, *spec.key, *spec.together]
+    named = [*spec.by, *spec.key, *spec.together, *filter(None, [spec.time])]
     required = [*named, *split_names(named)]
-    return open_source(given, Opening(reading, spec.by, required, storage_options, stamps or {}))
+    return open_source(
+        given, Opening(reading, spec.by or named[:1], required, storage_options, stamps or {})
+    )

@@ -170,6 +170,14 @@ def _distinct(array: pa.Array) -> tuple[pa.Array, Ints, Ints | None]:
     if array.null_count:
         missing |= arrow.to_numpy(array.is_null())
     if not missing.any():
+        if (
+            numbers.dtype == np.int64
+            and (span := int(numbers.max()) - int(low := numbers.min())) < len(numbers) // 4
+        ):
+            offsets, used = numbers - low, np.zeros(span + 1, bool)  # such as many users' ids
+            used[offsets] = True
+            values = arrow.from_numpy(np.flatnonzero(used) + low).view(array.type)
+            return values, gather(starts_of(used).astype(np.int32), offsets), None
         ranks, order, heads = dense_ranks(_sortable(numbers))
         return arrow.pick(array, gather(order, heads)), ranks, order
     present = np.flatnonzero(~missing)

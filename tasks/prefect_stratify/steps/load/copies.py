@@ -22,9 +22,10 @@ def with_copies(data: Dataset, spec: SplitSpec) -> Dataset:
         return data
     if (payloads := data.source.payloads()) is not None:
         return replace(data, copies=Identity(data.only(payloads)).twins())
-    if data.keys:
+    drawn = len(spec.plan.drawn) > 1 or spec.method == "ordered"
+    if data.keys or not drawn:  # copies have one time, and so are on one side of every cut
         return data
-    targets = {data.source.names.find(name) for name in spec.by}
+    targets = {data.source.names.find(name) for name in spec.by if spec.method != "ordered"}
     features = [name for name in data.columns if data.source.names.find(name) not in targets]
     largest, chance = _smallest_share(spec, data.rows) / 2, None
     if auto and not features:

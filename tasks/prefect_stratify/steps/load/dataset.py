@@ -15,8 +15,9 @@ from ...tables import Reader, Shard, Source
 from .column import Column, Labels
 from .identity import Identity
 from .sample import Sample
+from .times import Times
 
-_LOADED = ("by", "key", "where", "together", "pin")
+_LOADED = ("by", "key", "where", "together", "pin", "time")
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Dataset:
     coincidences: bool = False  # whether identical rows are to be expected by chance
     links: Mapping[str, Words] = field(default_factory=dict)  # of `together`; 0 where missing
     pins: Column | None = None
+    times: Times | None = None
     sample: Sample | None = None
     codes: Sequence[str] = ()  # columns of text that only look like numbers
     warnings: Sequence[str] = ()

@@ -21,6 +21,7 @@ from .keys import key_words, link_words
 from .sample import Sample
 from .scan import Columns, Found, scan
 from .targets import Deciding, targets
+from .times import Times, kept_time, times_of
 from .where import meeting
 
 
@@ -30,7 +31,8 @@ class Kept:
 
     coded: dict[str, Coded]
     words: dict[object, Words]  # by what they are of
-    keyless: Ints | None = None  # the rows whose key is missing
+    keyless: Ints | None  # the rows whose key is missing
+    time: Coded | None
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Keeping:
     key: list[str]
     links: list[str]
     content: list[str]
+    time: str | None
 
     def __call__(self, columns: Columns) -> Kept:
         coded = {name: compact(columns[name], name, sparse=self.sparse) for name in self.coded}
@@ -54,7 +57,8 @@ class Keeping:
             keyless = keys.missing
         elif self.content:
             words["row"] = row_words(self.content, [columns[n] for n in self.content], loose=True)
-        return Kept(coded, {name: _pooled(own) for name, own in words.items()}, keyless)
+        time = kept_time(columns[self.time], self.time) if self.time else None
+        return Kept(coded, {name: _pooled(own) for name, own in words.items()}, keyless, time)
 
 
 def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = True) -> Dataset:
@@ -64,9 +68,11 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
     deciding = [*spec.by, *(name for name, _, _ in spec.where), *filter(None, [spec.pin])]
     deciding = list(dict.fromkeys(deciding))
     content = columns if whole and not spec.key else []
-    keeping = Keeping(deciding, len(spec.by) > 1, spec.key, spec.together, content)
-    names = list(dict.fromkeys([*deciding, *spec.key, *spec.together, *content]))
-    found = [scan(source, names, keeping, sample=whole) for source in sources]
+    keeping = Keeping(deciding, len(spec.by) > 1, spec.key, spec.together, content, spec.time)
+    names = list(
+        dict.fromkeys([*deciding, *spec.key, *spec.together, *content, *filter(None, [spec.time])])
+    )
+    found = [scan(source, names, keeping, sample=whole and bool(spec.by)) for source in sources]
     extents = list(map(_extent, sources, found))
     batches = [batch for own in found for batch in own if batch.rows]
     total = sum(extent.rows for extent in extents)
@@ -83,6 +89,8 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
     data = Dataset(extents, asked, spec, kept, total if kept is None else int(kept.sum()), columns)
     if spec.key:
         _refuse_keyless(data, batches)
+
+    times = _times(data, [b.kept.time for b in batches if b.kept.time], read) if spec.time else None
 
     def words(of: object) -> Words:
         return _joined([batch.kept for batch in batches], of)
@@ -104,6 +112,7 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
         excluded=None if every is None or kept is None else every[~kept],
         links={name: data.only(words(("link", name))) for name in spec.together},
         pins=read.as_is(spec.pin, kept) if spec.pin else None,
+        times=times,
         sample=sample_of(data, batches) if whole else None,
         codes=[sources[0].names.require(name, sources[0].place) for name in read.codes],
         warnings=warnings + [f"Skipped {counted(empty, 'empty row')}."] * (empty > 0),
@@ -149,7 +158,7 @@ def _settled(spec: SplitSpec, source: Source) -> SplitSpec:
         ]
         if names != given:
             update[option] = names
-    return SplitSpec(**spec.model_dump(exclude_unset=True) | update) if update else spec
+    return type(spec)(**spec.model_dump(exclude_unset=True) | update) if update else spec
 
 
 def _shared_columns(sources: Sequence[Source], pin: str | None) -> list[str]:
@@ -212,6 +221,18 @@ def _refuse_size(rows: int, place: str) -> None:
             f"The source has {rows:,} rows, and the limit is {limits.ROWS:,}. "
             "Split a table of its keys and targets."
         )
+
+
+def _times(data: Dataset, batches: list[Coded], read: Deciding) -> Times:
+    name = data.spec.time or ""
+    times, missing = times_of(name, batches, read, data.kept)
+    if len(missing):
+        raise StratifyError(
+            f"The time {quoted(name)} is missing in {counted(len(missing), 'row')}, first in "
+            f"{data.row_name(missing[0])}. Fill it in, or leave such rows out with the condition "
+            f"{quoted(f'{name} != null')}."
+        )
+    return times
 
 
 def _refuse_keyless(data: Dataset, batches: list[Found[Kept]]) -> None:

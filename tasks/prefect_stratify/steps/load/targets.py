@@ -83,7 +83,7 @@ def targets(deciding: Deciding, kept: Mask | None, spec: SplitSpec) -> dict[str,
     batches = {name: deciding.batches[name] for name in spec.by}
 
     def column(name: str) -> Column:
-        classes = spec.binning == "none"
+        classes = spec.takes_classes
         ordered = spec.asks_to_bin(name)
         return deciding.column(name, kept, ordered=ordered, strict=not classes, codes=classes)
 

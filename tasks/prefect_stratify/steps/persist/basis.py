@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...options import SplitSpec, Writing
+from ...options import AuditSpec, SplitSpec, Writing
 from ...storage import storage_errors
 from ..split import History
 from .destination import DamagedDestination, Destination, Head
@@ -27,7 +27,7 @@ class Basis:
         same = (
             latest is not None
             and latest.content_hash == content_hash
-            and SplitSpec.among(latest.options).deciding() == spec.deciding()
+            and AuditSpec.among(latest.options).deciding() == spec.deciding()
             and not (spec.restart and latest.built_on)
         )
         return cls(head, spec.restart, latest if same else None)

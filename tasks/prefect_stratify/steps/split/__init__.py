@@ -7,7 +7,9 @@ from ...core.errors import StratifyError, counted, listed, quoted
 from ...options import SplitSpec
 from ..bin import Strata
 from ..load import Dataset
+from .ageing import Ageing
 from .assignment import ALGORITHM, Assignment
+from .cuts import end_of
 from .draw import Draw
 from .floor import floor_order
 from .groups import Groups
@@ -29,6 +31,7 @@ __all__ = [
     "Ledger",
     "Shares",
     "draw_parts",
+    "end_of",
     "exact",
     "extend",
     "floor_order",
@@ -49,15 +52,18 @@ def stratified_split(
     settling = Settling(data, names, known)
     if data.pins:
         settling.pin(pinned_parts(data, names))
+    if ageing := Ageing(settling, spec) if spec.time else None:
+        ageing.settle(strata)
     settling.follow_ties()
-    parts = Placing(data, strata, spec, settling, spec.parts).parts()
+    parts = Placing(data, strata, spec, settling, ageing.drawn if ageing else spec.parts).parts()
+    left_out = {**(ageing.left_out if ageing else {}), "conflict": settling.conflicts}
 
     sizes = tally(parts, UNSET + 1)[: len(names)] if known or settling.conflicts else None
     changes = known.changes if known else None
     if sizes is not None:
         _refuse_costly_conflicts(spec, names, sizes, settling.lost)
     if known and changes and sizes is not None:
-        if "sizes" in changes.options and not sizes.all():
+        if "sizes" in changes.options and not sizes.all() and not spec.time:
             empty, largest = [names[at] for at in np.flatnonzero(sizes == 0)], names[sizes.argmax()]
             raise StratifyError(
                 f"Known rows keep their parts, so {listed(empty)} would be empty. "
@@ -67,9 +73,11 @@ def stratified_split(
     return Assignment(
         spec=spec,
         names=names,
-        drawn=list(spec.parts),
+        drawn=list(spec.parts if spec.method == "ordered" else spec.plan.drawn),
+        cut=list(spec.plan.cut),
+        cuts=ageing.cuts if ageing else {},
         parts=parts,
-        left_out={"conflict": settling.conflicts} if settling.conflicts else {},
+        left_out={why: rows for why, rows in left_out.items() if rows},
         groups=settling.groups.counts(parts, len(names)) if settling.groups else None,
         coincidences=data.coincidences,
         changes=changes,
@@ -96,8 +104,11 @@ def random_parts(
 def _refuse_costly_conflicts(spec: SplitSpec, names: list[str], sizes: Ints, lost: Ints) -> None:
     shares = lost / np.maximum(sizes + lost, 1)
     if shares[part := int(shares.argmax())] > max(_CONFLICTS, spec.tolerance or 0):
+        remedy = "each is tied to another part too. Name fewer columns in `together`"
+        if spec.time and spec.key:
+            remedy = "their keys are in an earlier part. Key by row, with an id for each event"
         raise StratifyError(
             f"Conflicts leave out {counted(lost[part], 'row')}, {shares[part]:.0%} of "
-            f"{quoted(names[part])}: each is tied to another part too. Name fewer columns in "
-            "`together`, or set `tolerance` to that share to go on without those rows."
+            f"{quoted(names[part])}: {remedy}; or set `tolerance` to that share, to go on "
+            "without those rows."
         )

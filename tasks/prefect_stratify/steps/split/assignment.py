@@ -41,6 +41,10 @@ class Assignment(BaseModel):
     names: list[str]
     drawn: list[str]
     """The parts that `sizes` shares rows out to: not those of a cut in time, or of pins alone."""
+    cut: list[str] = []
+    """The parts that time decides, the earliest first."""
+    cuts: dict[str, int | float] = {}
+    """The times that they begin at, as a history has them."""
     parts: Annotated[Any, PlainValidator(_unpacked), PlainSerializer(_packed, when_used="json")]
     """Each row's part, as a position in `names`."""
     made_from: str | None = None

@@ -62,13 +62,15 @@ class Ties:
     def beyond_keys(self) -> bool:
         return bool(self.links or self.lenient)
 
-    def roots(self, among: Mask | None = None, *, lenient: bool = True) -> Ints:
+    def roots(
+        self, among: Mask | None = None, *, strict: bool = True, lenient: bool = True
+    ) -> Ints:
         """For each row, the first row of its group. Rows that are not `among` tie nothing."""
         keys = self._data.keys
         every = np.arange(self._data.rows, dtype=np.int32)
         relations = [(every[words != 0], words[words != 0]) for words in self.links]
         relations += [(every, keys.words)] if keys and keys.repeats else []
-        relations += self.lenient if lenient else []
+        relations = (relations if strict else []) + (self.lenient if lenient else [])
         if among is not None:
             relations = [(rows[among[rows]], words[among[rows]]) for rows, words in relations]
         return _connected(every, [_edges(*relation) for relation in relations])

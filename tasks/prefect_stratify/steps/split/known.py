@@ -110,6 +110,7 @@ def extend(known: Known | None, data: Dataset, assignment: Assignment, version: 
         version=version,
         since=since,
         seconds=rest[0] if rest else None,
+        cuts=list(assignment.cuts.items()),
         schema=data.schema(),
         ledgers=_ledgers(old, data, parts, names),
     )

@@ -8,12 +8,13 @@ import numpy as np
 from ...core.arrays import Ints, Mask
 from ...core.errors import StratifyError, counted, listed
 from ...options import SplitSpec
+from ...options.timing import Size
 from ..bin import Strata
 from ..load import Dataset
 from .draw import Draw
 from .resizing import give
 from .settling import Settling
-from .shares import UNSET, Shares, Size, renumbered
+from .shares import LEFT_OUT, UNSET, Shares, renumbered
 
 
 @dataclass
@@ -27,6 +28,9 @@ class Placing:
 
     def parts(self) -> Ints:
         settled, known, names = self.settling.parts, self.settling.known, list(self.sizes)
+        if len(names) < 2:  # there is nothing to draw
+            settled[settled == UNSET] = self.settling.names.index(names[0]) if names else LEFT_OUT
+            return settled
         run = len(known.history.units) if known else 0
         draw = Draw.of(
             self.data, self.strata, self.settling.groups, self.spec.seed, run, shuffle=self.shuffle
@@ -58,9 +62,7 @@ class Placing:
             give(draw, parts, names, shares, giver, everyone, fixed == UNSET, spec.method)
         if known and spec.redraw and "sizes" in known.changes.options:
             before = known.history.options["sizes"]
-            grown = np.array(
-                [name not in before or before[name] != self.sizes[name] for name in names]
-            )
+            grown = np.array([before.get(name) != self.sizes[name] for name in names])
             movable = ~self.settling.pinned()[rows]
             give(draw, parts, names, shares, names.index(spec.redraw), grown, movable, spec.method)
         return parts

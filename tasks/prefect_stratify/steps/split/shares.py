@@ -10,11 +10,10 @@ import numpy as np
 
 from ...core.arrays import Ints, gather
 from ...core.errors import StratifyError
+from ...options.timing import Size
 
 UNSET = 255  # in place of a part's number: a row that has none yet
 LEFT_OUT = 254  # and one that is to have none
-
-Size = int | float | str
 
 
 @dataclass(frozen=True)

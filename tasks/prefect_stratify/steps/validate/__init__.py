@@ -8,12 +8,13 @@ from ...options import SplitSpec
 from ...report import PartSize, Report
 from ..bin import Strata, idle_options
 from ..load import Dataset
-from ..split import Assignment, random_parts
+from ..split import Assignment, Shares, random_parts
+from .chronology import Chronology, report_drift
 from .distributions import correlations, describe
 from .due import due_of
 from .gate import Gate, excuse_for
 from .leaks import Leaks, Naming
-from .proportions import Proportions, count_table
+from .proportions import Proportions, count_table, misses
 
 __all__ = ["validate_proportions"]
 
@@ -55,7 +56,11 @@ def validate_proportions(
     as_they_are = audit and "sizes" not in spec.model_fields_set
     due = due_of(strata, assignment, spec, parts, counts, sizes, as_they_are)
 
-    by_chance = random_parts(data, strata, spec.seed, names, due.shares)
+    by_chance = (
+        random_parts(data, strata, spec.seed, names, due.shares)
+        if spec.by
+        else np.minimum(parts, width - 1)
+    )
     random_counts = count_table(strata, by_chance, width), tally(by_chance, width)
     table = Proportions(strata, names, counts, sizes, *random_counts, due.missed)
     gate.empty_parts(names, sizes, audit)
@@ -63,6 +68,15 @@ def validate_proportions(
     crossing_keys, crossing_rows = leaks.keys(naming, audit), leaks.copies()
     leaks.pins()
     missed = gate.missed_shares(table, due, excuse if audit else excuse_for(strata, assignment))
+    chronology = Chronology(data.times, names, parts) if data.times else None
+    if chronology:
+        chronology.check(gate, spec, assignment.drawn, assignment.cut, strata)
+        timed = np.array(
+            [name in assignment.cut and name not in assignment.drawn for name in names]
+        )
+        report_drift(
+            gate, table, misses(counts, Shares(sizes, rows, due.largest), spec.tolerance) & timed
+        )
     absent, absent_total = table.absent()
     gate.absences(table, absent, absent_total, due.largest)
     groups = dict(enumerate(assignment.groups or ()))
@@ -82,15 +96,17 @@ def validate_proportions(
                 share=sizes[at] / rows,
                 wanted=round(due.sizes[at] / rows, 12),
                 groups=groups.get(at),
+                **(chronology.span(at) if chronology else {}),
             )
             for at, name in enumerate(names)
         },
         targets=[
             describe(margin, parts, by_chance, names, plot=at < _PLOTTED_TARGETS)
-            for at, margin in enumerate(strata.margins[:_MOST_TARGETS])
+            for at, margin in enumerate(strata.margins[:_MOST_TARGETS] if spec.by else [])
         ],
-        strata=table.listed(),
-        strata_total=len(counts),
+        strata=table.listed() if spec.by else [],
+        strata_total=len(counts) if spec.by else 0,
+        timeline=chronology.timeline() if chronology else None,
         misses=missed,
         largest_gap=due.largest_gap,
         error=_mean_size(table.errors),

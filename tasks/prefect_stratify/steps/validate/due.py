@@ -6,6 +6,7 @@ import numpy as np
 
 from ...core.arrays import Floats, Ints, Mask, tally
 from ...options import SplitSpec
+from ...options.timing import in_time
 from ..bin import Strata
 from ..split import Assignment, Shares
 from .proportions import count_table, largest_gap, misses
@@ -65,6 +66,11 @@ def due_of(
     weights, due = np.zeros(width), sizes.astype(float)
     weights[drawn] = shares.weights / shares.total
     due[drawn] = weights[drawn] * rows
+    if not (drawn or as_they_are or any(map(in_time, spec.sizes.values()))):  # cut by share
+        asked = Shares.of(spec.sizes, len(parts))
+        due[list(map(assignment.names.index, spec.sizes))] = (
+            asked.weights / asked.total * sizes.sum()
+        )
     largest = drawn[shares.largest] if drawn else int(sizes.argmax())
     whole = shares if drawn == list(range(width)) else Shares(sizes, int(sizes.sum()), largest)
     gap = largest_gap(open_counts, shares)

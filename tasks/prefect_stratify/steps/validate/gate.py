@@ -86,6 +86,8 @@ def excuse_for(strata: Strata, assignment: Assignment) -> str | None:
         return "keeping groups whole" if spec.grouping else "keeping copies together"
     if changes and changes.kept + changes.returned:
         return "known rows keeping their parts"
+    if assignment.left_out.get("conflict"):
+        return "rows that were left out"
     if spec.pin:
         return "pinned rows"
     return None if strata.only else "balancing several labels or columns at once"

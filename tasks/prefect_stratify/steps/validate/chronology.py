@@ -1,0 +1,132 @@
+"""Whether parts that are cut by time follow each other, and how rows fall over time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Ints, Mask, cross_tally
+from ...core.errors import counted, quoted, shortened
+from ...core.parallel import over_blocks
+from ...options import SplitSpec
+from ...report import Timeline
+from ..bin import Strata
+from ..load import Times
+from .gate import Gate
+from .proportions import Proportions
+
+_STEPS, _PLOTTED_ROWS = 120, 500_000
+
+
+@dataclass
+class Chronology:
+    times: Times
+    names: list[str]
+    parts: Ints  # with one more number, for the rows in no part
+
+    def __post_init__(self) -> None:
+        self.first, self.last = self._ends(self.parts, len(self.names) + 1)
+
+    def span(self, part: int) -> dict[str, str]:
+        if self.first[part] > self.last[part]:
+            return {}
+        return {
+            "first": self.times.spell(self.first[part]),
+            "last": self.times.spell(self.last[part]),
+        }
+
+    def check(
+        self, gate: Gate, spec: SplitSpec, drawn: list[str], cut: list[str], strata: Strata
+    ) -> None:
+        """Nothing in an earlier part may be as late as anything in a later one, nor in its gap."""
+        gap = 0 if spec.gap is None else self.times.length(spec.gap, "gap")
+        earlier = [self.names.index(name) for name in drawn if name not in cut]
+        for name in cut:
+            part = self.names.index(name)
+            if spec.method == "ordered":
+                self._check_classes(gate, strata.codes(), earlier, part)
+            elif earlier and self.span(part) and self.last[earlier].max() >= self.first[part] - gap:
+                gate.failures.append(self._overlap(earlier, part, gap))
+            earlier.append(part)
+
+    def timeline(self) -> Timeline | None:
+        low, high = self.first.min().item(), self.last.max().item()
+        if low >= high:
+            return None
+        stride = len(self.parts) // _PLOTTED_ROWS + 1
+        values, parts = self.times.values[::stride], self.parts[::stride]
+        # With a step for each of a few times, so that none falls between two.
+        distinct = np.unique(values[:20_000])
+        unit = np.diff(distinct).min().item() if len(distinct) > 1 else high - low
+        width = unit * np.ceil((high - low + unit) / unit / _STEPS)
+        steps = np.minimum((values - float(low)) // width, _STEPS - 1).astype(np.intp)
+        table = stride * cross_tally(steps, int(steps.max()) + 1, parts, len(self.names) + 1).T
+        return Timeline(
+            column=shortened(self.times.column),
+            first=self.times.spell(low),
+            last=self.times.spell(high),
+            counts=dict(zip(self.names, table[:-1].tolist(), strict=True))
+            if len(self.names) <= 20
+            else {},
+            left_out=table[-1].tolist(),
+        )
+
+    def _ends(self, codes: Ints, count: int) -> tuple[Ints, Ints]:
+        values = self.times.values
+        limits = np.iinfo(values.dtype) if values.dtype.kind == "i" else np.finfo(values.dtype)
+
+        def ends(rows: slice) -> tuple[Ints, Ints]:
+            first, last = (
+                np.full(count, start, values.dtype) for start in (limits.max, limits.min)
+            )
+            np.minimum.at(first, own := codes[rows].astype(np.intp), values[rows])
+            np.maximum.at(last, own, values[rows])
+            return first, last
+
+        firsts, lasts = zip(*over_blocks(ends, len(values), max(1 << 16, 16 * count)), strict=True)
+        return np.minimum.reduce(firsts), np.maximum.reduce(lasts)
+
+    def _check_classes(self, gate: Gate, codes: Ints, earlier: list[int], part: int) -> None:
+        if not earlier:
+            return
+        sides = np.where(self.parts == part, 1, np.where(np.isin(self.parts, earlier), 0, 2))
+        first, last = self._ends(3 * codes.astype(np.intp) + sides, 3 * (int(codes.max()) + 1))
+        if count := int((last[::3] > first[1::3]).sum()):
+            gate.failures.append(
+                f"In {counted(count, 'class', 'classes')}, an earlier part has later rows "
+                f"than {self.names[part]}. Split again."
+            )
+
+    def _overlap(self, earlier: list[int], part: int, gap: float) -> str:
+        spell, start, end = self.times.spell, self.first[part], self.last[earlier].max()
+        rows = int((np.isin(self.parts, earlier) & (self.times.values >= start - gap)).sum())
+        culprit, name = self.names[earlier[int(self.last[earlier].argmax())]], self.names[part]
+        if end >= start:
+            story = (
+                f"and {name} overlap in {quoted(self.times.column)}, "
+                f"from {spell(start)} to {spell(end)}"
+            )
+        else:
+            story = (
+                f"goes on to {spell(end)}, inside the gap before {name} begins at {spell(start)}"
+            )
+        late = counted(rows, "earlier row is", "earlier rows are")
+        return f"{culprit} {story}, and {late} too late. Split with `time`."
+
+
+def report_drift(gate: Gate, table: Proportions, drifted: Mask) -> None:
+    """Classes need not keep their shares over time, unless `tolerance` says so."""
+    if not drifted.any():
+        return
+    shares = table.counts / np.maximum(table.sizes, 1)
+    stratum, part = np.unravel_index(
+        (np.abs(shares - table.overall[:, None]) * drifted).argmax(), shares.shape
+    )
+    story = (
+        f"{counted(int(drifted.any(axis=1).sum()), 'stratum drifts', 'strata drift')} over time: "
+        f"{quoted(table.named(np.array([stratum]))[0][1])} is {shares[stratum, part]:.1%} of "
+        f"{table.names[part]} and {table.overall[stratum]:.1%} overall."
+    )
+    if gate.spec.tolerance is None:
+        gate.notes.insert(0, story)
+    else:
+        gate.failures.append(f"{story} Raise `tolerance`, or drop it.")
