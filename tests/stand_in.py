@@ -5,4 +5,5 @@ from sklearn import model_selection
 import prefect_stratify as ps
 
 model_selection.StratifiedKFold = ps.StratifiedKFold
+model_selection.TimeSeriesSplit = ps.TimeSeriesSplit
 model_selection.train_test_split = ps.train_test_split

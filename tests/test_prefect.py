@@ -217,7 +217,7 @@ def test_every_option_is_a_described_parameter():
     fields = split_dataset.parameters.properties
     assert list(fields) == ["source", "destination", *FLOW_FIELDS]
     assert all(field["description"] for field in fields.values())
-    assert split_dataset.parameters.required == ["source", "destination", "by"]
+    assert split_dataset.parameters.required == ["source", "destination"]
 
 
 def test_credentials_come_from_a_block_and_go_nowhere(server, prefect_url, s3, bucket, monkeypatch):
@@ -265,7 +265,12 @@ def test_the_command_on_the_embedded_server(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "shown"),
-    [("training", "Test AUC: 0.8"), ("by_hand", "Passed"), ("cross_validation", "R² by fold: 0.")],
+    [
+        ("training", "Test AUC: 0.8"),
+        ("by_hand", "Passed"),
+        ("cross_validation", "R² by fold: 0."),
+        ("out_of_time", "Version 3 tests on 2025-03-2"),
+    ],
 )
 def test_the_example_flows(server, tmp_path, monkeypatch, capsys, name, shown):
     monkeypatch.chdir(tmp_path)
