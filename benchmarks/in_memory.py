@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import timeit
 import warnings
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -14,7 +13,7 @@ from sklearn import model_selection as sk
 
 import prefect_stratify as ps
 import tables
-from measure import at_least, heading, row, timed
+from measure import heading, ratio, row, scaled, timed, wanted
 from prefect_stratify.core.parallel import THREADS
 
 
@@ -27,28 +26,26 @@ def theirs(y):
     return next(sk.StratifiedShuffleSplit(1, test_size=0.2, random_state=0).split(y, y))
 
 
-def compare(work, target, our_way, their_way, rounds=5):
-    ours, theirs = timed(our_way, their_way, rounds=rounds)
-    row(
-        work, f"{ours * 1000:,.2f} ms", f"{theirs * 1000:,.2f} ms", *at_least(theirs / ours, target)
-    )
+def compare(work, our_way, their_way, calls=1):
+    if wanted(work):
+        ours, theirs = timed(our_way, their_way, calls=calls)
+        row(work, f"{ours * 1000:,.2f} ms", f"{theirs * 1000:,.2f} ms", ratio(theirs, ours))
 
 
-def run(folder):
-    heading("In memory", "work", "ours", "scikit-learn", "speed", "target")
+def memory(folder):
+    heading("In memory", "work", "ours", "scikit-learn", "speed")
     rng = np.random.default_rng(0)
-    ints = pd.DataFrame({"y": tables.skewed(rng, 20, 10_000_000)})
-    compare("10M integer labels", 10, lambda: ours(ints), lambda: theirs(ints.y), 3)
-    texts = tables.orders(10_000_000).select(["label"]).rename_columns(["y"]).to_pandas()
-    compare("10M text labels", 25, lambda: ours(texts), lambda: theirs(texts.y), 3)
+    ints = pd.DataFrame({"y": tables.skewed(rng, 20, scaled(10_000_000))})
+    compare("10M integer labels", lambda: ours(ints), lambda: theirs(ints.y))
+    texts = pa.table({"y": tables.names(rng, "class", 20, len(ints))}).to_pandas()
+    compare("10M text labels", lambda: ours(texts), lambda: theirs(texts.y))
 
-    rows = 1_000_000
-    many = pd.DataFrame({"y": rng.permutation(rows) % 50_000})
-    compare("1M rows, 50,000 classes", 3, lambda: ours(many), lambda: theirs(many.y))
+    rows = scaled(1_000_000)
+    many = pd.DataFrame({"y": rng.permutation(rows) % (rows // 20)})
+    compare("1M rows, 50,000 classes", lambda: ours(many), lambda: theirs(many.y))
     prices = pd.DataFrame({"y": rng.lognormal(12, 0.6, rows)})
     compare(
         "1M rows, continuous",
-        2,
         lambda: ours(prices),
         lambda: theirs(pd.qcut(prices.y, 10, labels=False)),
     )
@@ -57,48 +54,59 @@ def run(folder):
         lambda tool=tool: list(tool.StratifiedKFold(5, shuffle=True, random_state=0).split(y, y))
         for tool in (ps, sk)
     ]
-    compare("1M rows, five folds", 2, *folds)
+    compare("1M rows, five folds", *folds)
     x, few = rng.normal(size=(1000, 10)), rng.integers(0, 3, 1000)
     calls = [
         lambda tool=tool: tool.train_test_split(x, few, stratify=few, random_state=0)
         for tool in (ps, sk)
     ]
-    compare("`train_test_split`, 1,000 rows", 1, *calls, rounds=500)
+    compare("`train_test_split`, 1,000 rows", *calls, calls=100)
 
-    groups = (20_000 * rng.random(rows) ** 1.5).astype(int)
+    groups = (scaled(20_000) * rng.random(rows) ** 1.5).astype(int)
     with warnings.catch_warnings(action="ignore"):
         compare(
             "1M rows in 20,000 groups, five folds",
-            10,
             lambda: list(ps.StratifiedKFold(5, random_state=0).split(y, y, groups)),
             lambda: list(
                 sk.StratifiedGroupKFold(5, shuffle=True, random_state=0).split(y, y, groups)
             ),
-            3,
         )
-    ints["group"] = (1_000_000 * rng.random(len(ints)) ** 1.5).astype(int)
+    ints["group"] = (rows * rng.random(len(ints)) ** 1.5).astype(int)
     alone("10M rows in 1M groups, five folds", ints, key="group", folds=5)
     lengths = rng.poisson(3, rows)
     tags = (1000 * rng.random(lengths.sum()) ** 3).astype(np.int32)
     lists = pa.ListArray.from_arrays(np.append(0, lengths.cumsum()).astype(np.int32), tags)
     alone("1M rows, 1,000 sparse labels, ten folds", pa.table({"y": lists}), folds=10)
 
-    several_columns(rng)
-    awkward_shapes(rng)
-
 
 def alone(work, table, **options):
-    (seconds,) = timed(lambda: ours(table, **options), rounds=3)
-    row(work, f"{seconds * 1000:,.0f} ms", "not run", "", "seconds")
+    if wanted(work):
+        (seconds,) = timed(lambda: ours(table, **options))
+        row(work, f"{seconds * 1000:,.0f} ms", "not run", "")
 
 
-def best(function):
-    return min(timeit.repeat(function, number=1, repeat=5))
+def ordered(folder):
+    heading("Each user's newest fifth", "work", "ours", "pandas' sort and groupby", "speed")
+    rng, users = np.random.default_rng(0), scaled(1_000_000)
+    seconds = rng.integers(0, 10**8, 10 * users)
+    frame = pd.DataFrame(
+        {"user": rng.integers(0, users, len(seconds)), "ts": seconds.astype("datetime64[s]")}
+    )
+
+    def with_pandas():
+        by_user = frame.sort_values("ts").groupby("user", sort=False)
+        newest = by_user.cumcount() >= (0.8 * by_user.ts.transform("size")).round()
+        return newest.index[~newest], newest.index[newest]
+
+    work = f"{len(frame):,} rows of {users:,} users"
+    compare(work, partial(ours, frame, "user", time="ts", method="ordered"), with_pandas)
 
 
-def several_columns(rng):
-    heading("Several columns, best of five", "work", "ours", "scikit-learn", "speed")
-    for rows in (2_000_000, 10_000_000):
+def columns(folder):
+    heading("Several columns", "work", "ours", "scikit-learn", "speed")
+    rng = np.random.default_rng(0)
+    for millions in (2, 10):
+        rows = scaled(millions * 10**6)
         frame = pd.DataFrame(
             {
                 "y": tables.skewed(rng, 20, rows),
@@ -108,10 +116,8 @@ def several_columns(rng):
             }
         )
         for by in (["y", "region"], ["y", "region", "month"], ["y", "price"]):
-            own = best(partial(ours, frame, by))
-            other = best(partial(on_combined_label, frame, by))
-            work = f"{rows // 10**6}M rows by {', '.join(by)}"
-            row(work, f"{own * 1000:,.0f} ms", f"{other * 1000:,.0f} ms", f"{other / own:.2f}×")
+            work = f"{millions}M rows by {', '.join(by)}"
+            compare(work, partial(ours, frame, by), partial(on_combined_label, frame, by))
 
 
 def on_combined_label(frame, by):
@@ -122,11 +128,14 @@ def on_combined_label(frame, by):
     return theirs(label)
 
 
-def awkward_shapes(rng):
-    heading("Awkward shapes, best of five", "work", "ours")
+def awkward(folder):
+    heading("Awkward shapes", "work", "ours")
+    rng = np.random.default_rng(0)
 
     def show(work, table, **options):
-        row(work, f"{best(partial(ours, table, **options)) * 1000:,.1f} ms")
+        if wanted(work):
+            (seconds,) = timed(partial(ours, table, **options))
+            row(work, f"{seconds * 1000:,.1f} ms")
 
     prices = pd.DataFrame({"y": rng.lognormal(12, 0.6, 100_000)})
     show("100,000 rows in 250 folds and 10,000 bins", prices, bins=10_000, folds=250)

@@ -10,8 +10,9 @@ import urllib.request
 from contextlib import contextmanager, suppress
 
 import prefect_stratify as ps
-from file_to_file import COMMAND, KEYED, orders, ours
-from measure import at_most, heading, process, race, row, timed
+from commands import COMMAND, flow, ours
+from file_to_file import chosen, orders
+from measure import heading, race, row, timed
 
 
 @contextmanager
@@ -40,22 +41,33 @@ def serving(command, health):
         server.wait()
 
 
-def prefect(folder):
+def _isolate(folder):
     os.environ.pop("PREFECT_API_URL", None)
     os.environ.update(
         PREFECT_HOME=str(folder / "prefect"),
         PREFECT_SERVER_ANALYTICS_ENABLED="false",
         DO_NOT_TRACK="1",
     )
-    out, small, large = folder / "out", orders(folder, "small.parquet", 1000), orders(folder)
-    heading("Start-up", "", "measured", "target")
-    runs = race({"help": [COMMAND, "split", "--help"], "direct": ours(small, out)}, out)
-    row("`--help`", *at_most(runs["help"].seconds, 0.3, " s"))
-    row("`--direct` on 1,000 rows", *at_most(runs["direct"].seconds, 1, " s"))
-    embedded = race({"flow": ours(small, out, KEYED[:2])}, out, rounds=3)["flow"]
-    row("the flow on 1,000 rows, on the embedded server", f"{embedded.seconds:.2f} s", "")
 
-    heading("On a running server", "", "without Prefect", "the flow", "added", "target")
+
+def start(folder):
+    _isolate(folder)
+    out, small = folder / "out", orders(1000)
+    heading("Start-up", "", "measured")
+    commands = {
+        "`--help`": [COMMAND, "split", "--help"],
+        "`--direct` on 1,000 rows": ours(small, out),
+        "the flow on 1,000 rows, on the embedded server": flow(small, out),
+        "importing Prefect alone": [sys.executable, "-c", "from prefect import flow, task"],
+    }
+    for name, run in race(chosen(commands), out).items():
+        row(name, f"{run.seconds:.2f} s")
+
+
+def server(folder):
+    _isolate(folder)
+    out = folder / "out"
+    heading("On a running server", "", "without Prefect", "the flow", "added")
     with serving("prefect server start --no-ui", "/api/health") as url:
         os.environ.update(
             PREFECT_API_URL=f"{url}/api",
@@ -64,23 +76,15 @@ def prefect(folder):
         )
         from prefect_stratify.flows import split_dataset
 
-        for name, source in (("1,000 rows", small), ("10M rows", large)):
-            runs = race({"direct": ours(source, out), "flow": ours(source, out, KEYED[:2])}, out)
+        for name, rows in chosen({"1,000 rows": 1000, "10M rows": 10_000_000}).items():
+            source = orders(rows)
+            runs = race({"direct": ours(source, out), "flow": flow(source, out)}, out)
             pairs = {"command": [run.seconds for run in runs.values()]}
             # Any flow that starts just after another can wait 2 s for the server's SQLite lock.
             calls = (_caller(call, source, out) for call in (ps.split_file, split_dataset))
             pairs["call from Python"] = timed(*calls, pause=1.5)
-            for way, (direct, flow) in pairs.items():
-                row(
-                    f"{name}, {way}",
-                    f"{direct:.2f} s",
-                    f"{flow:.2f} s",
-                    *at_most(flow - direct, 1.5, " s"),
-                )
-        importing = race({"import": [sys.executable, "-c", "from prefect import flow, task"]}, out)[
-            "import"
-        ]
-        row("importing Prefect alone", "", f"{importing.seconds:.2f} s", "", "")
+            for way, (direct, served) in pairs.items():
+                row(f"{name}, {way}", *(f"{x:.2f} s" for x in (direct, served, served - direct)))
 
 
 def _caller(call, source, out):
@@ -102,12 +106,18 @@ def s3(folder):
             AWS_SECRET_ACCESS_KEY="dummy",
             AWS_EC2_METADATA_DISABLED="true",
         )
-        store, source = s3fs.S3FileSystem(), orders(folder, "medium.parquet", 2_000_000)
+        store, source = s3fs.S3FileSystem(use_listings_cache=False), orders(2_000_000)
         store.mkdir("bench")
         store.put(str(source), "bench/t.parquet")
         copy = "import s3fs; s = s3fs.S3FileSystem(); s.pipe('bench/c', s.cat('bench/t.parquet'))"
-        row(
-            "2M rows of Parquet, S3 to S3",
-            process(ours("s3://bench/t.parquet", "s3://bench/out")),
-        )
-        row("a plain download and upload", process([sys.executable, "-c", copy]))
+        commands = {
+            "2M rows of Parquet, S3 to S3": ours("s3://bench/t.parquet", "s3://bench/out"),
+            "a plain download and upload": [sys.executable, "-c", copy],
+        }
+
+        def clear(_):
+            with suppress(FileNotFoundError):
+                store.rm("bench/out", recursive=True)
+
+        for name, run in race(chosen(commands), folder / "out", clear).items():
+            row(name, run)

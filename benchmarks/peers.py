@@ -1,6 +1,6 @@
 """An 80/20 split by `label`, file to file, as users write it with other tools.
 
-    peers.py sklearn|polars|duckdb|copy SOURCE FOLDER
+    peers.py sklearn|polars|duckdb|copy SOURCE FOLDER [SUFFIX]
 
 None of these hashes, validates or keeps a history. `copy` only copies the bytes: it is the floor.
 """
@@ -8,6 +8,10 @@ None of these hashes, validates or keeps a history. `copy` only copies the bytes
 import shutil
 import sys
 from pathlib import Path
+
+
+def suffix_of(source):
+    return (next(source.iterdir()) if source.is_dir() else source).suffix
 
 
 def with_sklearn(source, train, test):
@@ -24,13 +28,20 @@ def with_sklearn(source, train, test):
 def with_polars(source, train, test):
     import polars as pl
 
-    text = source.suffix == ".csv"
-    rows = pl.read_csv(source, infer_schema=False) if text else pl.read_parquet(source)
+    if source.is_dir():
+        source /= f"*{suffix_of(source)}"
+    if source.suffix == ".csv":  # text that stays text needs no types
+        rows = pl.read_csv(source, infer_schema=train.suffix != ".csv")
+    else:
+        rows = pl.read_ndjson(source) if source.suffix == ".jsonl" else pl.read_parquet(source)
     rank = pl.int_range(pl.len()).shuffle(seed=0)
     held_out = rows.select((rank < (0.2 * pl.len()).round()).over("label")).to_series()
     for path, mask in ((train, ~held_out), (test, held_out)):
         half = rows.filter(mask)
-        half.write_csv(path) if text else half.write_parquet(path, compression="snappy")
+        if path.suffix == ".parquet":
+            half.write_parquet(path, compression="snappy")
+        else:
+            half.write_csv(path) if path.suffix == ".csv" else half.write_ndjson(path)
         del half
 
 
@@ -58,6 +69,5 @@ def with_copy(source, train, test):
 if __name__ == "__main__":
     tool, source, folder = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
     folder.mkdir(parents=True)
-    globals()[f"with_{tool}"](
-        source, folder / f"train{source.suffix}", folder / f"test{source.suffix}"
-    )
+    suffix = sys.argv[4] if sys.argv[4:] else suffix_of(source)
+    globals()[f"with_{tool}"](source, folder / f"train{suffix}", folder / f"test{suffix}")

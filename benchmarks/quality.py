@@ -12,9 +12,8 @@ from iterstrat.ml_stratifiers import MultilabelStratifiedKFold
 from sklearn.model_selection import StratifiedGroupKFold
 
 import prefect_stratify as ps
-from measure import DATA, heading, row
+from measure import DATA, heading, row, settings, wanted
 
-SEEDS = range(5)
 HOLD_OUTS = [{"train": 0.8, "test": 0.2}, {"train": 0.7, "valid": 0.15, "test": 0.15}]
 
 
@@ -59,7 +58,7 @@ def grouped_sets():
         )
 
 
-def hold_outs():
+def hold_outs(folder):
     """5,000 customers of sizes ceil(3 × Pareto(1.16)), in three classes."""
     heading(
         "Hold-outs of heavy-tailed groups: what test gets over 20 seeds",
@@ -105,7 +104,7 @@ def span(shares):
     return f"{min(shares):.1%} to {max(shares):.1%}"
 
 
-def run(folder):
+def groups(folder):
     heading(
         "Groups, five folds",
         "set",
@@ -117,15 +116,17 @@ def run(folder):
     )
     ratios = []
     for name, y, groups in grouped_sets():
+        if not wanted(name):
+            continue
         flags = np.eye(y.max() + 1)[y]
         runs = [
             folds(ps.StratifiedKFold(5, random_state=seed, binning="none"), y, groups)
-            for seed in SEEDS
+            for seed in range(settings.runs)
         ]
         ours = [error(flags, tests) for tests, _ in runs]
         theirs = error(flags, folds(StratifiedGroupKFold(5), y, groups)[0])
         ratios.append(np.mean(ours) / theirs)
-        seconds = np.median([seconds for _, seconds in runs])
+        seconds = min(seconds for _, seconds in runs)
         row(
             name,
             f"{np.mean(ours):.5f}",
@@ -136,8 +137,8 @@ def run(folder):
         )
     row("geometric mean", "", "", "", f"{np.exp(np.log(ratios).mean()):.2f}", "")
 
-    hold_outs()
 
+def labels(folder):
     heading(
         "Labels, ten folds",
         "set",
@@ -149,12 +150,17 @@ def run(folder):
         "time",
     )
     for path in sorted((DATA / "multilabel").glob("*.parquet")):
+        if not wanted(path.stem):
+            continue
         flags = pd.read_parquet(path).to_numpy()
         totals = flags.sum(axis=0)
         least = (2 * (totals % 10) * (10 - totals % 10) / 100 / totals).mean()
-        runs = [folds(ps.StratifiedKFold(10, random_state=seed), flags) for seed in SEEDS[:3]]
+        runs = [
+            folds(ps.StratifiedKFold(10, random_state=seed), flags) for seed in range(settings.runs)
+        ]
         ours = np.mean([error(flags, tests) for tests, _ in runs])
-        tests, seconds = folds(MultilabelStratifiedKFold(10, shuffle=True, random_state=0), flags)
+        rival = MultilabelStratifiedKFold(10, shuffle=True, random_state=0)
+        tests, seconds = min((folds(rival, flags) for _ in runs), key=lambda run: run[1])
         gap = max(np.ptp([len(test) for test in own]) for own, _ in runs)
         row(
             path.stem,
@@ -163,5 +169,5 @@ def run(folder):
             f"{abs(ours / least - 1):.1%}",
             f"{error(flags, tests):.5f}",
             f"{gap} against {np.ptp([len(test) for test in tests])}",
-            f"{np.median([own for _, own in runs]):.2f} s against {seconds:.2f} s",
+            f"{min(own for _, own in runs):.2f} s against {seconds:.2f} s",
         )

@@ -1,9 +1,13 @@
 """The generated tables that the benchmarks split."""
 
+import struct
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
+
+from measure import cached
 
 
 def skewed(rng, count, rows):
@@ -28,15 +32,45 @@ def orders(rows, seed=0, first_id=0):
     return pa.table(columns)
 
 
+def dated(rows):
+    """Orders over three years, in no order."""
+    micros = np.random.default_rng(7).integers(0, 3 * 365 * 86_400 * 10**6, rows)
+    return orders(rows).append_column("ts", pa.array(np.datetime64("2023-01-01", "us") + micros))
+
+
+def wide(rows, width, seed=1, first_id=0):
+    rng = np.random.default_rng(seed)
+    columns = {"id": first_id + rng.permutation(rows), "label": names(rng, "class", 7, rows)}
+    features = {f"f{at}": rng.standard_normal(rows, np.float32) for at in range(width - 2)}
+    return pa.table(columns | features)
+
+
+def long_text(rows, length):
+    rng = np.random.default_rng(2)
+    return wide(rows, 2).append_column("text", hex_text(rng, rows, length))
+
+
 def save(table, path, **options):
-    (pyarrow.csv.write_csv if path.suffix == ".csv" else pq.write_table)(table, path, **options)
+    if path.suffix == ".jsonl":
+        import polars as pl
+
+        pl.from_arrow(table).write_ndjson(path)
+    elif path.suffix == ".csv":
+        pyarrow.csv.write_csv(table, path)
+    else:
+        pq.write_table(table, path, **options)
 
 
-def save_narrow(rows, path):
+def saved(name, make, **options):
+    """The file of the table that `make` gives, from the cache if it is there."""
+    return cached(name, lambda path: save(make(), path, **options))
+
+
+def save_narrow(rows, path, **options):
     """An id, the classes and one float, written a million rows at a time."""
-    rng, step = np.random.default_rng(0), 1_000_000
+    rng, step = np.random.default_rng(0), min(rows, 1_000_000)
     schema = pa.schema([("id", pa.int64()), ("label", pa.string()), ("x", pa.float64())])
-    with pq.ParquetWriter(path, schema) as writer:
+    with pq.ParquetWriter(path, schema, **options) as writer:
         for start in range(0, rows, step):
             columns = [
                 start + rng.permutation(step),
@@ -46,6 +80,33 @@ def save_narrow(rows, path):
             writer.write_table(pa.table(columns, schema=schema))
 
 
+def save_files(count, rows, suffix, folder):
+    folder.mkdir()
+    table = orders(count * rows, seed=5)
+    for at in range(count):
+        save(table.slice(rows * at, rows), folder / f"{at:04}.{suffix}")
+
+
+def save_days(count, rows, width, folder):
+    """A file of orders for each day, widened with floats."""
+    folder.mkdir()
+    for day in range(count):
+        table, rng = orders(rows, day, day * rows), np.random.default_rng([day, width])
+        for at in range(width - table.num_columns):
+            table = table.append_column(f"f{at}", pa.array(rng.normal(size=rows)))
+        save(table, folder / f"{np.datetime64('2025-01-01') + day}.parquet")
+
+
+def save_images(count, folder):
+    """Bitmaps of 32 × 32 random pixels, in a subfolder for each of ten classes."""
+    rng, size = np.random.default_rng(8), 32 * 32 * 3
+    header = b"BM" + struct.pack("<6I2H6I", 54 + size, 0, 54, 40, 32, 32, 1, 24, *[0] * 6)
+    for label in range(10):
+        (folder / f"class_{label}").mkdir(parents=True)
+    for at in range(count):
+        (folder / f"class_{at % 10}" / f"{at:06}.bmp").write_bytes(header + rng.bytes(size))
+
+
 def hex_text(rng, rows, length):
     octets = np.frombuffer(b"0123456789abcdef", np.uint8)[
         rng.integers(0, 16, (rows, length), np.uint8)
@@ -53,40 +114,3 @@ def hex_text(rng, rows, length):
     if length == 36:
         octets[:, [8, 13, 18, 23]] = ord("-")
     return pa.array(octets.view(f"S{length}").ravel()).cast(pa.string())
-
-
-def _wide(path):
-    rng, rows = np.random.default_rng(1), 200_000
-    features = {f"f{at}": rng.normal(size=rows).astype(np.float32) for at in range(498)}
-    save(
-        pa.table({"id": rng.permutation(rows), "label": names(rng, "class", 7, rows), **features}),
-        path,
-    )
-
-
-def _long_text(path):
-    rng, rows = np.random.default_rng(2), 200_000
-    columns = {"id": rng.permutation(rows), "label": names(rng, "class", 7, rows)}
-    save(pa.table({**columns, "text": hex_text(rng, rows, 2000)}), path, row_group_size=50_000)
-
-
-def _uuid_keys(path):
-    table = orders(5_000_000, seed=3)
-    save(table.set_column(0, "id", hex_text(np.random.default_rng(3), len(table), 36)), path)
-
-
-def _small_files(path):
-    path.mkdir()
-    table = orders(5_000_000, seed=5)
-    for at in range(5000):
-        save(table.slice(1000 * at, 1000), path / f"{at:04}.parquet")
-
-
-SHAPES = {
-    "500 columns": _wide,
-    "long text": _long_text,
-    "UUID keys": _uuid_keys,
-    "one row group": lambda path: save(orders(10_000_000, 4), path, row_group_size=10_000_000),
-    "5,000 files": _small_files,
-    "sorted labels": lambda path: save(orders(5_000_000, 6).sort_by("label"), path),
-}
