@@ -24,7 +24,7 @@ def connect(address):
 def fetch(address):
     with connect(address) as connection, connection.cursor() as cursor:
         cursor.execute(QUERY)
-        cursor.fetch_arrow_table()
+        cursor.to_arrow_table() if address.startswith("duckdb") else cursor.fetch_arrow_table()
 
 
 def split_query(address, out):
