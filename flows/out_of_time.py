@@ -36,14 +36,13 @@ def split_out_of_time(
     source: str = "splits/payments", destination: str = "splits/out-of-time"
 ) -> ps.Manifest:
     export_payments(source)
-    sizes = {"train": 0.8, "valid": 0.2, "test": "14d"}
     return split_dataset(
         source,
         destination,
         by="fraud",
         key="payment_id",
         time="paid_at",
-        sizes=sizes,
+        sizes={"train": 0.8, "valid": 0.2, "test": "14d"},
         gap="2d",
         keep=7,
     )

@@ -13,7 +13,18 @@ from hypothesis import HealthCheck, settings
 from helpers import free_port, running, wait_for
 
 # Before Prefect or a cloud's client is imported: nothing may reach the user's servers or accounts.
-_theirs = ("PREFECT_", "AWS_", "DASK_", "AZURE_", "GOOGLE_", "GCSFS_", "GCE_", "FSSPEC_")
+_theirs = (
+    "PREFECT_",
+    "AWS_",
+    "DASK_",
+    "AZURE_",
+    "GOOGLE_",
+    "GCSFS_",
+    "GCE_",
+    "FSSPEC_",
+    "PG",
+    "HF_",
+)
 for name in [name for name in os.environ if name.startswith(_theirs)]:
     del os.environ[name]
 _home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
@@ -31,6 +42,8 @@ os.environ.update(
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}",
+    HF_HOME=os.path.join(_home.name, "huggingface"),
+    HF_HUB_OFFLINE="1",
     NO_GCE_CHECK="true",
     # Otherwise gcsfs asks a second API, which no emulator has, what kind each bucket is.
     GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT="false",

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .interfaces.dropins import StratifiedKFold, TimeSeriesSplit, train_test_split
     from .interfaces.memory import Split, split
     from .interfaces.pipeline import split_file
-    from .interfaces.reading import read_split
+    from .interfaces.reading import read_assignment, read_manifest, read_split
     from .options import SplitSpec
     from .report import Report
     from .steps.persist import Manifest
@@ -26,6 +26,8 @@ __all__ = [
     "ValidationFailed",
     "adopt",
     "check",
+    "read_assignment",
+    "read_manifest",
     "read_split",
     "split",
     "split_file",
@@ -44,6 +46,8 @@ _HOMES = {
     "ValidationFailed": "core.errors",
     "adopt": "interfaces.adopting",
     "check": "interfaces.audit",
+    "read_assignment": "interfaces.reading",
+    "read_manifest": "interfaces.reading",
     "read_split": "interfaces.reading",
     "split": "interfaces.memory",
     "split_file": "interfaces.pipeline",
@@ -51,11 +55,15 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _loaded(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
     return globals()[name]
+
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
+    __getattr__ = _loaded
 
 
 def __dir__() -> list[str]:

@@ -1,12 +1,13 @@
 """The flow `split-dataset`."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Unpack
 
 from prefect import flow
 from pydantic import Field
 
 from . import tasks
+from .core.errors import StratifyError
 from .interfaces.pipeline import Steps, publish
 from .options import (
     DESTINATION,
@@ -18,7 +19,9 @@ from .options import (
     Writing,
     spelled_out,
 )
+from .options.keywords import FlowOptions
 from .steps.persist import Manifest
+from .tables.sources.stream import is_stream
 from .tasks.credentials import locate
 from .tasks.embedded import Records
 
@@ -31,9 +34,13 @@ __all__ = ["split_dataset"]
 def split_dataset(
     source: Annotated[str | list[str], Field(description=SOURCE)],
     destination: Annotated[str, Field(description=DESTINATION)],
-    **options: Any,
+    **options: Unpack[FlowOptions],
 ) -> Manifest:
     """Split a table into parts that keep the target's distribution, and publish them."""
+    if is_stream(source):  # Prefect records a flow's parameters, and may read rows out of a stream
+        raise StratifyError(
+            "The flow's source must be an address. Give a stream to tasks.load, or to split_file."
+        )
     spec, reading, writing = (
         SplitSpec.among(options),
         Reading.among(options),

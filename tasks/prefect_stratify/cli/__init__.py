@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, CycloptsError, Parameter
 from pydantic.fields import FieldInfo
 
-from ..core.errors import StratifyError, ValidationFailed
+from ..core.errors import StratifyError, ValidationFailed, listed
 from ..options import (
     DESTINATION,
     FLOW_FIELDS,
@@ -29,7 +29,7 @@ from ..options import (
 )
 
 if TYPE_CHECKING:
-    from ..steps.persist import Manifest
+    from ..steps.persist import Destination, Manifest
 
 app = App(
     name="prefect-stratify",
@@ -128,9 +128,8 @@ def adopt(
 def history(destination: Annotated[str, Parameter(help=DESTINATION)], /, **options: Any) -> int:
     """List a destination's versions."""
     from ..report.terminal import aligned
-    from ..steps.persist import Destination
 
-    store = Destination(destination, _storage_options(options.get("credentials")))
+    store = _store(destination, options)
     table = [["version", "published (UTC)", "rows", "kept", "new", "gone", "parts", "notes"]]
     for version in range(1, (store.head(restart=True).version or store.manifest().version) + 1):
         try:
@@ -158,6 +157,52 @@ def history(destination: Annotated[str, Parameter(help=DESTINATION)], /, **optio
         )
     _say("\n".join(line.rstrip() for line in aligned(table)))
     return 0
+
+
+@app.command
+@spelled_out(Access.model_fields, _typed_in)
+def which(
+    destination: Annotated[str, Parameter(help=DESTINATION)],
+    keys: Annotated[list[str], Parameter(help="Keys. Put commas between one key's columns.")],
+    /,
+    **options: Any,
+) -> int:
+    """Tell which part each key is in, and since which version. Absent keys are known too."""
+    from ..recall.whereabouts import whereabouts
+    from ..report import printable
+
+    store, unknown = _store(destination, options), []
+    for key, found in zip(keys, whereabouts(store, keys), strict=True):
+        if found is None:
+            unknown.append(key)
+            continue
+        since = f"since version {found.since}" if found.since else "since an unrecorded version"
+        absence = [] if found.present else ["absent from the latest version"]
+        _say("\t".join([printable(key), found.part, since, *absence]))
+    if unknown:
+        raise StratifyError(f"{store} has never seen {listed(unknown)}. Check the spelling.")
+    return 0
+
+
+@app.command
+@spelled_out(Access.model_fields, _typed_in)
+def path(
+    destination: Annotated[str, Parameter(help=DESTINATION)],
+    part: Annotated[str, Parameter(help="A part's name, such as train.")],
+    /,
+    **options: Any,
+) -> int:
+    """Print where the latest version keeps a part."""
+    from ..steps.persist.reading import part_named
+
+    _say(part_named(_store(destination, options).manifest(), part).path)
+    return 0
+
+
+def _store(destination: str, options: dict[str, Any]) -> "Destination":
+    from ..steps.persist import Destination
+
+    return Destination(destination, _storage_options(options.get("credentials")))
 
 
 def _published(run: Callable[[], tuple["Manifest", str]], json: bool) -> int:

@@ -59,5 +59,10 @@ def shortened(text: str, most: int = 80) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+def gist(error: BaseException | str) -> str:
+    """The first line of another library's message."""
+    return shortened(str(error).strip().partition("\n")[0].rstrip("."), 300)
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from ..options import (
     Reading,
     SplitSpec,
     Writing,
-    fields_for,
+    documented,
     refuse_unknown,
-    spelled_out,
 )
+from ..options.keywords import AdoptOptions
 from ..report import Report
 from ..steps.bin import bin_if_continuous
 from ..steps.load import Dataset, keys_of, load, source_for
@@ -30,13 +30,13 @@ from ..tables.sources.joined import JoinedSource
 from .pipeline import basis_for
 
 
-@spelled_out(fields_for("adopt"))
+@documented("adopt")
 def adopt(
     parts: Mapping[str, Any],
     destination: Address,
     *,
     storage_options: Mapping[str, Any] | None = None,
-    **options: Any,
+    **options: Unpack[AdoptOptions],
 ) -> Manifest:
     """Publish parts given as tables or paths as a destination's first version, as they are.
 

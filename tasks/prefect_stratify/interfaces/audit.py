@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from ..core.errors import StratifyError, shortened
-from ..options import AuditSpec, Reading, fields_for, refuse_unknown, spelled_out, timing
+from ..options import AuditSpec, Reading, documented, refuse_unknown, timing
+from ..options.keywords import CheckOptions
 from ..report import Report
 from ..steps.bin import bin_if_continuous
 from ..steps.load import keys_of, read_dataset
@@ -16,9 +17,12 @@ from ..steps.validate import validate_proportions
 from .adopting import refuse_other_sizes, sources_of
 
 
-@spelled_out(fields_for("check"))
+@documented("check")
 def check(
-    parts: Mapping[str, Any], *, storage_options: Mapping[str, Any] | None = None, **options: Any
+    parts: Mapping[str, Any],
+    *,
+    storage_options: Mapping[str, Any] | None = None,
+    **options: Unpack[CheckOptions],
 ) -> Report:
     """Audit parts given as tables or paths: shares, absent classes, distributions and leaks.
 

@@ -1,22 +1,26 @@
 """Splitting a table in memory."""
 
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
+import pyarrow as pa
 
 from ..core.arrays import Ints
 from ..core.errors import NoSuchPart, StratifyError, listed
-from ..options import AuditSpec, Reading, SplitSpec, fields_for, refuse_unknown, spelled_out
+from ..options import AuditSpec, Reading, SplitSpec, documented, refuse_unknown
+from ..options.keywords import SplitOptions
 from ..recall import Last, recall, recall_anyhow
 from ..report import Report
 from ..steps.bin import bin_if_continuous
 from ..steps.load import completed, read_dataset, with_contents, with_copies
 from ..steps.split import History, extend, stratified_split
 from ..tables import Opening
-from ..tables.frames import is_frame
+from ..tables.frames import is_a, is_frame
 from ..tables.sources.frame import FrameSource
+from ..tables.sources.stream import batches_of, is_stream
 from .adopting import adopted, audited, history_of
 from .pipeline import restarted, validate
 
@@ -27,8 +31,13 @@ class Split(Mapping[str, Table]):
     """A table and each row's part. Rows, strata and the report are made when they are asked for."""
 
     def __init__(
-        self, source: FrameSource, spec: SplitSpec, previous: tuple[History, Last] | None
+        self,
+        source: FrameSource,
+        spec: SplitSpec,
+        previous: tuple[History, Last] | None,
+        restored: Callable[[Any], Table] | None = None,
     ) -> None:
+        self._restored = restored
         self._frame, data = source.frame, read_dataset([source], spec, whole=False)
         self.spec, self._strata = data.spec, bin_if_continuous(data, spec)
         self._data = with_copies(with_contents(data) if previous else data, spec)
@@ -52,8 +61,14 @@ class Split(Mapping[str, Table]):
 
     def __getitem__(self, part: str) -> Table:
         """A part's rows, in input order, as the same kind of table."""
-        rows: Table = self._frame.take(self.indices(part))
-        return rows
+        return self._take(self.indices(part))
+
+    def _take(self, rows: Ints) -> Table:
+        taken: Table = self._frame.take(rows)
+        return self._restored(taken) if self._restored else taken
+
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()
 
     def __contains__(self, part: object) -> bool:
         return part in self.parts
@@ -65,7 +80,7 @@ class Split(Mapping[str, Table]):
         """For each part, the rows of all the others and its own: (train, test)."""
         for part in self.parts:
             others = np.concatenate([self.indices(other) for other in self.parts if other != part])
-            yield self._frame.take(np.sort(others)), self[part]
+            yield self._take(np.sort(others)), self[part]
 
     @property
     def parts(self) -> list[str]:
@@ -103,23 +118,39 @@ class Split(Mapping[str, Table]):
         return extend(self._known, self._data, self._assignment, version)
 
 
-@spelled_out(fields_for("split"))
+@documented("split")
 def split(
     table: Table,
     *,
     previous: Split[Any] | History | Mapping[str, Any] | None = None,
-    **options: Any,
+    **options: Unpack[SplitOptions],
 ) -> Split[Table]:
-    """Split a pandas, pyarrow or polars table. Rows that `previous` knows keep their part."""
+    """Split a pandas, pyarrow, polars or Hugging Face table. Rows that `previous` knows keep
+    their part.
+    """
     refuse_unknown(options, "split")
     spec = SplitSpec.among(options)
-    if not is_frame(table):
+    rows, restored = _collected(table) if is_stream(table) else (table, None)
+    if not is_frame(rows):
         raise StratifyError(
-            f"`split` takes a pandas, pyarrow or polars table, not a {type(table).__name__}. "
+            f"`split` takes a table or an Arrow stream, not a {type(table).__name__}. "
             "Use split_file for files, and train_test_split for arrays."
         )
     reading = Reading.among(options)
-    return Split(FrameSource(table, Opening(reading)), spec, _earlier(previous, spec, reading))
+    return Split(
+        FrameSource(rows, Opening(reading)), spec, _earlier(previous, spec, reading), restored
+    )
+
+
+def _collected(stream: Any) -> tuple[Any, Callable[[Any], Any] | None]:
+    """All of a stream's rows, and the way back to its kind, if there is one."""
+    table = pa.Table.from_batches(batches_of(stream))
+    if is_a(stream, "polars", "LazyFrame"):
+        polars = sys.modules["polars"]
+        return polars.from_arrow(table), polars.DataFrame.lazy
+    if is_a(stream, "pyarrow.dataset", "Dataset"):
+        return table, sys.modules["pyarrow.dataset"].dataset
+    return table, pa.Table.to_reader if isinstance(stream, pa.RecordBatchReader) else None
 
 
 def _earlier(previous: Any, spec: SplitSpec, reading: Reading) -> tuple[History, Last] | None:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from ..core.errors import StaleHistory, ValidationFailed, counted
-from ..options import Reading, SplitSpec, Writing, fields_for, refuse_unknown, spelled_out
+from ..options import Reading, SplitSpec, Writing, documented, refuse_unknown
+from ..options.keywords import FileOptions
 from ..recall import Last, recall, recall_anyhow
 from ..report import Report
 from ..steps import persist as persisting
@@ -112,13 +113,13 @@ def _split(data: Dataset, strata: Strata, spec: SplitSpec, destination: Location
     return split_onto(data, strata, spec, basis_for(data, spec, destination))
 
 
-@spelled_out(fields_for("split_file"))
+@documented("split_file")
 def split_file(
     source: Any,
     destination: Address,
     *,
     storage_options: Mapping[str, Any] | None = None,
-    **options: Any,
+    **options: Unpack[FileOptions],
 ) -> Manifest:
     """Split a file, folder, glob, list of those, or table into the destination's next version.
 

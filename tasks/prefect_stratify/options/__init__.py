@@ -2,7 +2,7 @@
 
 from .base import Options, split_names, use_of
 from .models import DESTINATION, SOURCE, Access, AuditSpec, Reading, SplitSpec, Writing, default_of
-from .signatures import FLOW_FIELDS, fields_for, refuse_unknown, spelled_out
+from .signatures import FLOW_FIELDS, documented, fields_for, refuse_unknown, spelled_out
 
 __all__ = [
     "DESTINATION",
@@ -15,6 +15,7 @@ __all__ = [
     "SplitSpec",
     "Writing",
     "default_of",
+    "documented",
     "fields_for",
     "refuse_unknown",
     "spelled_out",

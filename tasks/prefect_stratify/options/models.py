@@ -1,7 +1,7 @@
 """The options."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, Unpack
 
 from pydantic import BeforeValidator, model_validator
 
@@ -10,8 +10,12 @@ from ..core.errors import listed
 from . import form, parsing, timing
 from .base import DRAWING, FROM_FILES, TO_FILES, Options, option, split_names, use_of
 from .conditions import conditions
+from .keywords import SpecOptions
 
-SOURCE = "A file, folder or glob: a local path, or a URL such as s3://bucket/table."
+SOURCE = (
+    "A file, folder or glob, local or such as s3://bucket/table; "
+    "or a database, such as postgresql://host/name."
+)
 DESTINATION = "The folder, local or remote, that holds the versions and their history."
 
 Columns = Annotated[
@@ -150,7 +154,7 @@ class SplitSpec(Options):
 
     if TYPE_CHECKING:
 
-        def __init__(self, **options: Any) -> None: ...
+        def __init__(self, **options: Unpack[SpecOptions]) -> None: ...
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -283,6 +287,9 @@ class Reading(Options):
     sheet: str | None = option(
         None, "A workbook's sheet. By default, the one with the by column.", FROM_FILES
     )
+    query: str | None = option(
+        None, "For a database: the SELECT that gives the rows. It runs read-only.", FROM_FILES
+    )
     decimal: Literal[".", ","] | None = option(
         None, "The decimal mark, where numbers such as 1,234 leave it open."
     )
@@ -294,8 +301,11 @@ class Reading(Options):
 class Writing(Options):
     """How a version is stored."""
 
-    format: Literal["parquet", "csv", "jsonl"] | None = option(
-        None, "parquet, csv or jsonl. By default the source's, or else parquet.", TO_FILES
+    format: Literal["parquet", "csv", "jsonl", "assignment"] | None = option(
+        None,
+        "parquet, csv or jsonl; or assignment, for only each key and its part. "
+        "By default the source's, or else parquet.",
+        TO_FILES,
     )
     keep: int | None = option(
         None, "How many versions keep their data files. By default, all.", TO_FILES, ge=1

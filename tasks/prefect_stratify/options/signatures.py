@@ -1,6 +1,7 @@
 """Which options an interface takes, and how its signature shows them."""
 
 import inspect
+import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -33,6 +34,32 @@ def _validated(name: str, field: FieldInfo) -> tuple[Any, Any]:
     checks = [each for each in field.metadata if not isinstance(each, Use)]
     kind = Annotated[field.annotation, *checks, Field(description=field.description)]  # type: ignore[name-defined]
     return kind, inspect.Parameter.empty if field.is_required() else field.default
+
+
+def documented(interface: Interface) -> Callable[[Function], Function]:
+    """For help(): each option's name and default in the signature, and its meaning below."""
+    fields = fields_for(interface)
+
+    def decorate(function: Function) -> Function:
+        hints = function.__annotations__
+        spelled_out(fields, lambda _, field: (inspect.Parameter.empty, field.default))(function)
+        signature = inspect.signature(function)
+        bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+        vars(function)["__signature__"] = inspect.Signature(bare)
+        function.__annotations__ = hints
+        meanings = (
+            textwrap.fill(
+                f"{name}: {field.description}",
+                88,
+                initial_indent=" " * 4,
+                subsequent_indent=" " * 8,
+            )
+            for name, field in fields.items()
+        )
+        function.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Options:", *meanings])
+        return function
+
+    return decorate
 
 
 def spelled_out(

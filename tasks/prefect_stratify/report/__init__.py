@@ -16,7 +16,7 @@ from .findings import (
     Timeline,
 )
 from .markdown import as_markdown
-from .page import as_page
+from .page import as_page, framed
 from .terminal import as_text
 from .wording import printable
 
@@ -31,6 +31,7 @@ __all__ = [
     "Stratum",
     "Target",
     "Timeline",
+    "framed",
     "printable",
 ]
 
@@ -40,6 +41,9 @@ class Report(Findings):
 
     def __str__(self) -> str:
         return as_text(self)
+
+    def _repr_html_(self) -> str:
+        return framed(self.html())
 
     def markdown(self, heading: str = "", about: Mapping[str, str] | None = None) -> str:
         """`about` holds facts that the findings lack, such as the source, by name."""

@@ -1,5 +1,6 @@
 """The report as one HTML page. Plots are CSS and inline SVG, so it has no script to load."""
 
+import html
 from collections.abc import Mapping
 from functools import cache
 from itertools import pairwise
@@ -125,3 +126,10 @@ def _spaced(ticks: list[tuple[float, str]], width: int) -> list[_Tick]:
         if all(left.end < right.start for left, right in pairwise(shown)):
             return shown
     return placed[:1]
+
+
+def framed(page: str) -> str:
+    """A page for a notebook's cell, where its styles must not reach the notebook."""
+    style = "width:100%;height:40rem;border:0;resize:vertical"
+    frame = f'title="Split report" sandbox style="{style}" srcdoc="{html.escape(page)}"'
+    return f"<iframe {frame}></iframe>"

@@ -2,7 +2,17 @@
 
 from .failures import storage_errors, tidying
 from .location import Address, Info, Location
-from .stores import refuse_password
+from .stores import options_for, refuse_password, without_secrets
 from .writing import Sink
 
-__all__ = ["Address", "Info", "Location", "Sink", "refuse_password", "storage_errors", "tidying"]
+__all__ = [
+    "Address",
+    "Info",
+    "Location",
+    "Sink",
+    "options_for",
+    "refuse_password",
+    "storage_errors",
+    "tidying",
+    "without_secrets",
+]

@@ -4,7 +4,7 @@ import glob
 import os
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeAlias, Union
@@ -82,11 +82,16 @@ class Location:
     def files(self) -> dict[str, Info]:
         """Every file at any depth in this folder, by its path from here."""
         if self.local:  # fsspec does not follow links to folders, and would drop their rows
-            found: dict[str, Info] = {}
-            _walk(self.path, "", found, (os.path.realpath(self.path),))
-            return found
+            entries = _walk(self.path, "", (os.path.realpath(self.path),))
+            return {path: _entry_described(entry) for path, entry in entries}
         start, listed = len(self.path.rstrip("/")) + 1, self.fs.find(self.path, detail=True)
         return {path[start:]: info for path, info in listed.items() if not path.endswith("/")}
+
+    def paths(self) -> list[str]:
+        """The same files, without the time that it takes to describe each."""
+        if not self.local:
+            return list(self.files())
+        return [path for path, _ in _walk(self.path, "", (os.path.realpath(self.path),))]
 
     def glob(self) -> dict[str, Info]:
         """The files and folders that match this pattern, by their whole paths."""
@@ -156,14 +161,20 @@ def _described(found: os.stat_result) -> Info:
     }
 
 
-def _walk(folder: str, prefix: str, found: dict[str, Info], above: tuple[str, ...]) -> None:
+def _entry_described(entry: os.DirEntry[str]) -> Info:
+    try:
+        return _described(entry.stat())
+    except FileNotFoundError:
+        return _BROKEN_LINK
+
+
+def _walk(
+    folder: str, prefix: str, above: tuple[str, ...]
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """`above` has the real paths of the folders that led here, so that a loop of links ends."""
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
             if not entry.is_dir():
-                try:
-                    found[prefix + entry.name] = _described(entry.stat())
-                except FileNotFoundError:
-                    found[prefix + entry.name] = _BROKEN_LINK
+                yield prefix + entry.name, entry
             elif (real := os.path.realpath(entry)) not in above:
-                _walk(entry.path, f"{prefix}{entry.name}/", found, (*above, real))
+                yield from _walk(entry.path, f"{prefix}{entry.name}/", (*above, real))

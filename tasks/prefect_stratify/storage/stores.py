@@ -32,7 +32,7 @@ def connect(url: str, options: Mapping[str, Any] | None) -> tuple[Any, str, Orig
     """An fsspec filesystem, the URL's path in it, and the way back from paths to URLs."""
     refuse_password(url)
     protocol = url.partition("://")[0]
-    own = _options_for(protocol, options or {})
+    own = options_for(protocol, options or {})
     # A cached listing would hide another run's commit. Not every client takes this option.
     uncached = {"use_listings_cache": False} if protocol in _EXTRAS else {}
     try:
@@ -43,10 +43,10 @@ def connect(url: str, options: Mapping[str, Any] | None) -> tuple[Any, str, Orig
         remedy = f"Install prefect-stratify's extra `{extra}`." if extra else error
         raise StratifyError(f"Cannot open {protocol}:// addresses. {remedy}") from None
     except StorageError as error:
-        raise type(error)(_without(own, str(error))) from None
+        raise type(error)(without_secrets(own, str(error))) from None
     except (TypeError, ValueError) as error:
         raise StratifyError(
-            f"Cannot open {protocol}:// addresses: {_without(own, str(error)).rstrip('.')}. "
+            f"Cannot open {protocol}:// addresses: {without_secrets(own, str(error)).rstrip('.')}. "
             "Check the address and the storage options."
         ) from None
     return Sftp(fs) if protocol in ("sftp", "ssh") else fs, path, _origin(url, path)
@@ -62,7 +62,11 @@ def url_of(fs: Any, path: str, origin: Origin) -> str:
 
 
 def refuse_password(url: str) -> None:
-    if re.search(r"://[^/@]*:[^@]*@|^(abfss?|az)://.*[?&]sig=", url):
+    if re.search(
+        r"://[^/@]*:[^@]*@|^(abfss?|az)://.*[?&]sig=|^postgres.*[?&]\w*password=",
+        url.strip(),
+        re.IGNORECASE,
+    ):
         raise StratifyError(
             "The address holds a password, which would reach logs and manifests. "
             "Put credentials in the environment or in a Prefect block."
@@ -76,17 +80,17 @@ def _origin(url: str, path: str) -> Origin:
     return Origin(found[1], path.rstrip("/").removesuffix(found[2]))
 
 
-def _options_for(protocol: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
+def options_for(protocol: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
     """Options can be given by protocol, so that one store's secrets never go to another."""
     if "::" in protocol or not all(isinstance(each, Mapping) for each in options.values()):
         return options
-    if not options.keys() <= {*_EXTRAS, *fsspec.available_protocols()}:
+    if not options.keys() <= {"postgresql", *_EXTRAS, *fsspec.available_protocols()}:
         return options
     by_store = {_EXTRAS.get(name, name): own for name, own in options.items()}
     return dict(by_store.get(_EXTRAS.get(protocol, protocol), {}))
 
 
-def _without(options: Mapping[str, Any], message: str) -> str:
+def without_secrets(options: Mapping[str, Any], message: str) -> str:
     """A client that cannot use a credential may quote it."""
     for value in _texts(options):
         message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "…", message)

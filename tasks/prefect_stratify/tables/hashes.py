@@ -99,6 +99,34 @@ def words(array: pa.Array, *, loose: bool) -> Words:
     return _zero_nulls(cells, array)
 
 
+def exact_words(array: pa.Array) -> Words:
+    """Words that any difference changes, even one of spelling."""
+    array = arrow.plain(array)
+    kind = array.type
+    if kind in (pa.null(), pa.bool_()):
+        return words(array, loose=False)
+    if arrow.is_text(kind) or arrow.is_bytes(kind):
+        cells = _bytes(*arrow.bytes_of(array.cast(pa.large_binary())))
+    elif pa.types.is_struct(kind):
+        cells = np.full(len(array), GOLDEN)
+        for at, child in enumerate(array.flatten()):
+            cells += mix(exact_words(child) * _factor(at))
+    elif pa.types.is_map(kind):
+        cells = exact_words(array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
+    elif arrow.is_list(kind):
+        lengths = arrow.list_lengths(array)
+        cells = _sequences(exact_words(array.flatten()), lengths, lengths + 1)
+    else:
+        width = kind.byte_width
+        stored = array.buffers()[1] or b""
+        data = np.frombuffer(stored, np.uint8, width * len(array), width * array.offset)
+        if width in (1, 2, 4, 8):
+            cells = mix(data.view(f"u{width}") + GOLDEN)
+        else:
+            cells = _bytes(data, width * np.arange(len(array) + 1))
+    return _zero_nulls(cells, array)
+
+
 def without_zeros(texts: pa.Array) -> pa.Array:
     """Numbers without the zeros that end their fraction."""
     return pc.replace_substring_regex(

@@ -1,4 +1,4 @@
-"""What Arrow, pandas and Spark note in a file's metadata. Splitting must leave it true."""
+"""What other libraries note in a file's metadata. Splitting must leave it true."""
 
 import base64
 import json
@@ -22,6 +22,15 @@ def named_range(schema: pa.Schema) -> tuple[str, range] | None:
     except _BROKEN:
         return None
     return (name, values) if isinstance(name, str) and name not in schema.names else None
+
+
+def class_labels(schema: pa.Schema) -> list[str]:
+    """The columns of numbers that Hugging Face notes as classes."""
+    try:
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return [n for n, own in features.items() if "_type" in own and own["_type"] == "ClassLabel"]
+    except _BROKEN:
+        return []
 
 
 def with_index(schema: pa.Schema, name: str) -> pa.Schema:

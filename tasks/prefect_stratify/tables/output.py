@@ -59,29 +59,34 @@ class Output(ABC):
     format: str
     suffix: str
     in_folders = False  # whether a part is a folder with a file for each shard, or else one file
+    once_per_key = False  # whether a key's first row stands for all its rows
     stored: Stored | None = None
 
-    def __init__(self, source: Source, codes: Collection[str]) -> None:
+    def __init__(self, source: Source, codes: Collection[str], key: Sequence[str]) -> None:
         """`codes` are columns that stay text."""
-        self.schema = source.schema()  # what readers of the parts see
+        self.schema = self.columns(source, key)  # what readers of the parts see
         self.read = pa.schema(map(arrow.without_views, source.select(self.schema.names)))
         self.types: dict[str, str] = {}  # for columns that were text
         if self.format != "csv" and not any(reader.typed for reader in source.readers):
             hive = {name for reader in source.readers for name in reader.constants}
-            self.types = types_in(source, {*codes, *hive})
+            unwritten = set(source.names.all) - set(self.schema.names)
+            self.types = types_in(source, {*codes, *hive, *unwritten})
             self.schema = retyped(pa.Table.from_batches([], self.schema), self.types).schema
         self.prepare(source, codes)
         for reader in source.readers:
-            if reader.fragile and not self.copies(reader):
-                name, reason = next(iter(reader.fragile.items()))
-                raise StratifyError(f"The column {quoted(name)} in {reader.place} {reason}")
+            for name, reason in reader.fragile.items():
+                if source.names.find(name) in self.schema.names and not self.copies(reader):
+                    raise StratifyError(f"The column {quoted(name)} in {reader.place} {reason}")
+
+    def columns(self, source: Source, key: Sequence[str]) -> pa.Schema:
+        return source.schema()
 
     @abstractmethod
     def prepare(self, source: Source, codes: Collection[str]) -> None:
         """Take over the source's own ways of writing, and refuse what this format cannot hold."""
 
     @abstractmethod
-    def writer(self, sink: Sink, first: bool) -> Writer:
+    def writer(self, sink: Sink, first: bool, part: str) -> Writer:
         """`first` is whether this is where the part begins."""
 
     @staticmethod

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ..core import arrow
 from ..core.arrays import Ints
-from ..core.errors import StratifyError, quoted
+from ..core.errors import StratifyError, gist, quoted
 from ..core.parallel import packed
 from ..options import Reading
 from ..storage import storage_errors
@@ -229,8 +229,7 @@ def parsing(place: str, kind: str) -> Iterator[None]:
         # Arrow reports damaged pages as a bare OSError. Any other is the store's.
         if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
             raise
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise StratifyError(
-            f"{place} is not a whole {kind} file: {reason}. "
+            f"{place} is not a whole {kind} file: {gist(error)}. "
             "If it is truncated or still being written, fetch or save it again."
         ) from None

@@ -11,7 +11,7 @@ from ...core.errors import StratifyError
 from ...options import Reading, SplitSpec
 from ...steps.bin import Strata, bin_if_continuous
 from ...steps.load import Dataset, Times, read_dataset, source_for
-from ...tables.frames import frame_of, is_frame, to_arrow
+from ...tables.frames import frame_of, is_a, is_frame, to_arrow
 
 
 def common_length(*arrays: Any) -> int:
@@ -38,6 +38,8 @@ def take(array: Any, rows: Ints) -> Any:
         return None
     if hasattr(array, "iloc") or isinstance(array, pa.Table | pa.Array | pa.ChunkedArray):
         return array.take(rows)
+    if is_a(array, "datasets", "Dataset"):
+        return frame_of(array).take(rows)
     if hasattr(array, "tocsr"):
         return array.tocsr()[rows]
     if isinstance(array, np.ndarray):
@@ -82,6 +84,8 @@ def times_in(groups: Any) -> Times:
 
 
 def _columns(values: Any, name: str, *, labels: bool) -> dict[str, Any]:
+    if is_a(values, "datasets", "Column"):
+        values = values[:]
     if is_frame(values):
         frame = frame_of(values)
         own = [str(each) for each in getattr(values, "column_names", None) or values.columns]

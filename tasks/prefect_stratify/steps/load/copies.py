@@ -20,8 +20,6 @@ def with_copies(data: Dataset, spec: SplitSpec) -> Dataset:
     auto = spec.duplicates == "auto" and spec.method != "floor"
     if not (auto or spec.duplicates == "together"):
         return data
-    if (payloads := data.source.payloads()) is not None:
-        return replace(data, copies=Identity(data.only(payloads)).twins())
     drawn = len(spec.plan.drawn) > 1 or spec.method == "ordered"
     if data.keys or not drawn:  # copies have one time, and so are on one side of every cut
         return data

@@ -98,6 +98,12 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
     folded = data.only(words("folded")) if any("folded" in b.kept.words for b in batches) else None
     every = words("row") if spec.key or content else None
     identity = None if every is None else Identity(data.only(every))
+    links = {name: words(("link", name)) for name in spec.together}
+    if (payloads := [source.payloads() for source in sources])[0] is not None:
+        pairs = zip(payloads, extents, strict=True)
+        links["file content"] = np.concatenate(
+            [np.zeros(e.rows, np.uint64) if own is None else own for own, e in pairs]
+        )
     empty = sum(batch.empty_rows for own in found for batch in own)
     warnings = [warning for source in sources for warning in source.warnings()][:5]
     return replace(
@@ -110,7 +116,7 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
             data.only(words(("key", at))) for at in range(len(spec.key) * (len(spec.key) > 1))
         ],
         excluded=None if every is None or kept is None else every[~kept],
-        links={name: data.only(words(("link", name))) for name in spec.together},
+        links={name: data.only(own) for name, own in links.items()},
         pins=read.as_is(spec.pin, kept) if spec.pin else None,
         times=times,
         sample=sample_of(data, batches) if whole else None,
@@ -147,8 +153,13 @@ def sample_of(data: Dataset, batches: Sequence[Found[Any]]) -> Sample:
 
 
 def _settled(spec: SplitSpec, source: Source) -> SplitSpec:
-    """`a, b` is two columns, unless there is one of that name."""
-    update = {}
+    """`a, b` is two columns, unless there is one of that name. A source may bring a key."""
+    update = {} if spec.key or not source.key else {"key": list(source.key)}
+    if source.needs_key and not spec.key:
+        raise StratifyError(
+            f"{source.place} returns rows in no fixed order, so it needs a `key`. "
+            "Name the column or columns that identify a row or a group."
+        )
     for option in ("by", "key", "together"):
         given = getattr(spec, option)
         names = [
@@ -158,7 +169,7 @@ def _settled(spec: SplitSpec, source: Source) -> SplitSpec:
         ]
         if names != given:
             update[option] = names
-    return type(spec)(**spec.model_dump(exclude_unset=True) | update) if update else spec
+    return spec.among(spec.model_dump(exclude_unset=True) | update) if update else spec
 
 
 def _shared_columns(sources: Sequence[Source], pin: str | None) -> list[str]:

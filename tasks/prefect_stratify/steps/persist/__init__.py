@@ -47,7 +47,9 @@ def persist(
     if basis.repeats and basis.parent:
         unchanged = Changes(kept=report.rows, new=0, returned=0, gone=0)
         report = report.model_copy(update={"changes": unchanged})
-    output = output_for(data.source, writing.format or format_of(data.source), data.codes)
+    output = output_for(
+        data.source, writing.format or format_of(data.source), data.codes, data.spec.key
+    )
 
     with storage_errors(f"write to {store}"):
         sweep(store, basis.head.version)
@@ -118,6 +120,7 @@ def _write(
             "destination": str(store),
             "sources": data.source.described(),
             "content_hash": data.content_hash,
+            "table_version": data.source.table_version,
             "options": assignment.spec.as_json(),
             "rows": report.rows,
             "left_out": report.left_out,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, Self
 
-from ...report import Record, Report
+from ...report import Record, Report, framed
 from ...tables import Stored
 from ..split.history import FORMAT
 
@@ -51,6 +51,8 @@ class Manifest(Record):
     destination: str
     sources: list[SourceRecord]
     content_hash: str
+    table_version: int | None = None
+    """Of a Delta table."""
     options: dict[str, Any]
     rows: int
     left_out: int
@@ -69,6 +71,10 @@ class Manifest(Record):
     recent: dict[int, dict[str, int]]
     """The parts' sizes in the last few versions of this history."""
     report: Report
+
+    def _repr_html_(self) -> str:
+        heading = f"{self.destination.rpartition('/')[2]}, version {self.version}"
+        return framed(self.report.html(heading, self.recent))
 
     def moved(self, destination: str) -> Self:
         """The same version under another destination. Under "." its paths are relative."""

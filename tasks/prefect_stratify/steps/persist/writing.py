@@ -15,8 +15,8 @@ from ...core.hashing import fingerprint
 from ...core.parallel import advance, on_threads, streamed, threads_each
 from ...storage import Location, Sink, storage_errors, tidying
 from ...tables import Batch, Output, Shard
-from ..load import Dataset
-from ..split import UNSET, Assignment
+from ..load import Dataset, Identity
+from ..split import LEFT_OUT, UNSET, Assignment
 from .manifest import Part, StoredFile
 from .reuse import Reuse
 
@@ -30,6 +30,7 @@ class Job:
     files: dict[int, Location]  # by part
     output: Output
     first: bool
+    names: list[str]  # of all parts
     total: float = 1
     threads: int = 1
 
@@ -41,10 +42,11 @@ def write_parts(
     paths = [folder / f"{name}.{output.suffix}" for name in assignment.names]
     shards = reuse.shards(len(paths))
     sizes = tally(assignment.parts, UNSET + 1)[: len(paths)]
+    written = _once_per_key(data, assignment.parts) if output.once_per_key else assignment.parts
     jobs: list[Job] = []
     recipes: dict[str, str | None] = {}
     for at, (shard, parts) in enumerate(
-        zip(shards, _parts_by_shard(data, assignment, shards), strict=True)
+        zip(shards, _parts_by_shard(data, written, shards), strict=True)
     ):
         # Every part gets a header or a schema, even if it has no rows.
         needed = (tally(parts, UNSET + 1)[: len(paths)] > 0) | (
@@ -54,8 +56,10 @@ def write_parts(
             part: _file(paths[part], at, len(shards), output)
             for part in np.flatnonzero(needed).tolist()
         }
-        recipes |= {str(file): reuse.recipe(shard, parts == part) for part, file in files.items()}
-        jobs.append(Job(shard, parts, files, output, not at))
+        for code, path in files.items():
+            recipe = reuse.recipe(shard, parts == code)
+            recipes[str(path)] = recipe and fingerprint([recipe, assignment.names[code]])
+        jobs.append(Job(shard, parts, files, output, not at, assignment.names))
 
     planned = [dict(job.files) for job in jobs]
     stored = reuse.take([(recipes[str(file)], file) for own in planned for file in own.values()])
@@ -86,11 +90,22 @@ def write_parts(
     )
 
 
-def _parts_by_shard(data: Dataset, assignment: Assignment, shards: list[Shard]) -> Iterator[Ints]:
-    parts, starts = assignment.parts, starts_of(data.extents[0].counts).tolist()
+def _once_per_key(data: Dataset, parts: Ints) -> Ints:
+    """Without a key's other rows after the first that is in a part."""
+    if not (data.keys and data.keys.repeats):
+        return parts
+    placed = np.flatnonzero(parts != LEFT_OUT)
+    keys = data.keys if len(placed) == len(parts) else Identity(data.keys.words[placed])
+    firsts, once = placed[keys.first_rows], np.full(len(parts), UNSET, np.uint8)
+    once[firsts] = parts[firsts]
+    return once
+
+
+def _parts_by_shard(data: Dataset, written: Ints, shards: list[Shard]) -> Iterator[Ints]:
+    parts, starts = written, starts_of(data.extents[0].counts).tolist()
     if data.kept is not None:
         parts = np.full(data.source_rows, UNSET, np.uint8)
-        parts[data.kept] = assignment.parts
+        parts[data.kept] = written
     for shard in shards:
         yield np.concatenate(
             [parts[starts[r.number] : starts[r.number + 1]] for r in shard.readers]
@@ -114,7 +129,10 @@ def write_shard(job: Job) -> list[StoredFile]:
 
     with storage_errors(f"write {files[0].parent}"), ExitStack() as stack:
         sinks = [stack.enter_context(file.create(together=len(files))) for file in files]
-        writers = [stack.enter_context(closing(job.output.writer(s, job.first))) for s in sinks]
+        writers = [
+            stack.enter_context(closing(job.output.writer(sink, job.first, job.names[part])))
+            for part, sink in zip(wanted, sinks, strict=True)
+        ]
         threads = job.threads if job.shard.weight > 1 << 20 else 1
         for routed in stack.enter_context(closing(streamed(route, _batches(job), threads))):
             for writer, rows in zip(writers, routed, strict=True):

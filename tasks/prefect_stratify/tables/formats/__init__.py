@@ -28,11 +28,12 @@ FORMATS = {
     "jsonl": Format(("jsonl", "ndjson", "json")),
     "ipc": Format(("arrow", "arrows", "feather", "ipc"), b"ARROW1"),
     "workbook": Format(("xlsx", "xlsm", "xlsb", "xls", "ods")),
+    "assignment": Format(()),
 }
 _BY_SUFFIX = {suffix: name for name, each in FORMATS.items() for suffix in each.suffixes}
 
 _QUERY = "database. Give it as {}:///PATH, with a `query`."
-_MEDIA = "not a table. To split such files, name their folder, with a subfolder for each class."
+_MEDIA = "not a table. To split such files, name a folder of class folders, with by='label'."
 _OTHERS = {
     (0, b"PK\x03\x04"): "a zip archive. Unpack it, or name it .xlsx if it is one.",
     (0, b"SQLite format 3\0"): f"a SQLite {_QUERY.format('sqlite')}",
@@ -84,9 +85,11 @@ def format_of(source: "Source") -> str:
     return source.format or (formats.pop() if len(formats) == 1 else "parquet")
 
 
-def output_for(source: "Source", format: str, codes: Collection[str]) -> "Output":
+def output_for(
+    source: "Source", format: str, codes: Collection[str], key: Sequence[str]
+) -> "Output":
     with source.steady():
-        return output_kind(format)(source, codes)
+        return output_kind(format)(source, codes, key)
 
 
 def refuse_foreign(start: bytes, place: str) -> None:

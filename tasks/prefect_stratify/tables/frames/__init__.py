@@ -5,21 +5,24 @@ from importlib import import_module
 
 from .base import Frame, to_arrow
 
-__all__ = ["Frame", "frame_of", "is_frame", "to_arrow"]
+__all__ = ["Frame", "frame_of", "is_a", "is_frame", "to_arrow"]
 
-#: From a library's class to our module. Nobody holds one unless its library is imported.
+#: From a library's class to our module.
 FRAMES = {
     ("pandas", "DataFrame"): "pandas",
     ("pyarrow", "Table"): "arrow",
     ("polars", "DataFrame"): "polars",
+    ("datasets", "Dataset"): "huggingface",
 }
 
 
+def is_a(value: object, library: str, name: str) -> bool:
+    """Nobody holds a library's object unless the library is imported."""
+    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
 def _module_for(value: object) -> str | None:
-    kinds = (
-        (getattr(sys.modules.get(home), name, ()), ours) for (home, name), ours in FRAMES.items()
-    )
-    return next((ours for kind, ours in kinds if isinstance(value, kind)), None)
+    return next((ours for kind, ours in FRAMES.items() if is_a(value, *kind)), None)
 
 
 def is_frame(value: object) -> bool:

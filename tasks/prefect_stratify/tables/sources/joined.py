@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from ...core.arrays import Words
 from ...core.hashing import fingerprint
 from ..readers import Opening, Reader
 from ..source import Source
@@ -17,6 +19,8 @@ class JoinedSource(Source):
         self, place: str, members: Sequence[Source], labels: Sequence[str], opening: Opening
     ) -> None:
         self.place, self.opening, self._members, self._labels = place, opening, members, labels
+        self.key, self.options = members[0].key, members[0].options
+        self.needs_key = any(member.needs_key for member in members)
         self.member_of: list[int] = []  # for each reader
 
     def open(self) -> list[Reader]:
@@ -37,6 +41,14 @@ class JoinedSource(Source):
     @cached_property
     def content_hash(self) -> str:
         return fingerprint([list(self._labels), [member.content_hash for member in self._members]])
+
+    @cached_property
+    def order_hash(self) -> str:
+        return fingerprint([list(self._labels), [member.order_hash for member in self._members]])
+
+    def payloads(self) -> Words | None:
+        each = [own for member in self._members if (own := member.payloads()) is not None]
+        return np.concatenate(each) if len(each) == len(self._members) else None
 
     def verify(self) -> None:
         for member in self._members:

@@ -63,10 +63,26 @@ def addresses_in(given: Any) -> Sequence[Address] | None:
         raise StratifyError("The source is an empty list. Name a file, folder or pattern.")
     if database := _DATABASE.match(str(addresses[0])):
         raise StratifyError(
-            f"The source is a {database[1]} database. Give a `query` for SQLite, DuckDB or "
-            "PostgreSQL; from any other, fetch the table and pass that."
+            f"The source is a {database[1]} database. One SQLite, DuckDB or PostgreSQL address can "
+            "take a `query`; from any other, fetch the table and pass that."
         )
     return addresses
+
+
+def located(given: Any, options: Mapping[str, Any] | None) -> Any:
+    """One address as a `Location`, so that each kind of source need not connect again."""
+    addresses = addresses_in(given)
+    return Location(addresses[0], options) if addresses and not addresses[1:] else given
+
+
+def folder_with(given: Any, name: str = "") -> Location | None:
+    """What was given, if it is one folder, and holds something of this name."""
+    if not isinstance(given, Location) or str(given).startswith(("http://", "https://")):
+        return None
+    with storage_errors("list the source"), suppress(PermissionError):
+        info = (given / name if name else given).info()
+        return given if info and (name or info["type"] == "directory") else None
+    return None
 
 
 def list_files(addresses: Sequence[Address], options: Mapping[str, Any] | None) -> Listing:

@@ -29,9 +29,11 @@ class ParquetOutput(Output):
         if storing and any(reader.fixed for reader in own):  # some file has far dates
             storing = replace(storing, int96=False)
         self.settings = self._like(storing) if storing else self._by_type()
+        # Text is written straight from its dictionary, under the schema that it came with.
+        self.written = self.schema if self.types else self.read
         self.notes = {**(self.schema.metadata or {}), b"ARROW:schema": packed_schema(self.schema)}
 
-    def writer(self, sink: Sink, first: bool) -> Writer:
+    def writer(self, sink: Sink, first: bool, part: str) -> Writer:
         return ParquetWriter(sink, self)
 
     def recipe(self) -> Any:
@@ -75,10 +77,10 @@ class ParquetWriter(Writer):
 
     def __init__(self, sink: Sink, output: ParquetOutput) -> None:
         self._tables: list[pa.Table] = []
-        # Text is written straight from its dictionary, under the schema that it came with.
-        schema = output.schema if output.types else output.read
         try:
-            self._writer = pq.ParquetWriter(sink, schema, store_schema=False, **output.settings)
+            self._writer = pq.ParquetWriter(
+                sink, output.written, store_schema=False, **output.settings
+            )
         except pa.ArrowNotImplementedError as error:
             raise StratifyError(f"{error} Drop that column, or use format='jsonl'.") from None
         self._writer.add_key_value_metadata(output.notes)

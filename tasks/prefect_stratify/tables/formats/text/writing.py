@@ -40,7 +40,7 @@ class TextOutput(Output):
         table = super().rows(batch)
         return self.lines(table.column_names, [arrow.whole(column) for column in table.columns])
 
-    def writer(self, sink: Sink, first: bool) -> Writer:
+    def writer(self, sink: Sink, first: bool, part: str) -> Writer:
         if first:
             start = "\ufeff" * self.dialect.bom + (self.dialect.header or "")
             sink.write(start.encode(self.dialect.encoding))
