@@ -269,6 +269,7 @@ def test_the_command_on_the_embedded_server(tmp_path):
         ("training", "Test AUC: 0.8"),
         ("by_hand", "Passed"),
         ("cross_validation", "R² by fold: 0."),
+        ("from_a_query", "test has "),
         ("out_of_time", "Version 3 tests on 2025-03-2"),
     ],
 )
