@@ -298,3 +298,12 @@ def test_rows_are_cut_where_a_csv_parser_cuts_them(tmp_path_factory, rows, line_
     assert sorted(row for part in manifest.parts.values() for row in parsed(part.path)) == sorted(
         parsed(source)
     )
+
+
+@pytest.mark.parametrize("filler", ["0123456789abcdef", "1,2 3;4 5.6 789 0", "the quick brown f"])
+def test_any_plain_start_is_read_as_utf_8(tmp_path, out, filler):
+    rows = [f'{at},{at % 2},"{filler * 100}"' for at in range(700)]
+    (tmp_path / "t.csv").write_text("\n".join(["id,y,text", *rows, "700,0,café"]), "utf-8")
+    manifest = ps.split_file(tmp_path / "t.csv", out, by="y", key="id", format="parquet")
+    parts = [pd.read_parquet(part.path) for part in manifest.parts.values()]
+    assert pd.concat(parts).set_index("id").text[700] == "café"

@@ -26,7 +26,7 @@ from .rows import STYLES, Bytes, Grammar, Rows
 BATCH_BYTES = 2 << 20
 _HEAD_BYTES = 1 << 20
 _FETCHED_BYTES = 8 << 20  # from a remote store, in one request
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class TextReader(Reader):
             or chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
         )
         name = codecs.lookup(found or "utf-8").name.removesuffix("-sig")
+        name = "utf-8" if name == "ascii" and not encoding else name
         if name == "utf-16":
             name += "-be" if head.startswith(codecs.BOM_UTF16_BE) else "-le"
         self.dialect = Dialect(name)
@@ -229,6 +230,7 @@ class TextBatch(Batch):
         """`origins` say where each reader's bytes begin: here, and in its file."""
         self.readers, self.data, self.marks = readers, data, marks
         self._origins, self._wanted, self.empty_rows = origins, wanted, len(marks.empty)
+        self.offset = origins[0][1]
         self.counts = [len(marks.lengths) - self.empty_rows]
         if len(readers) > 1:
             bounds = [*(start for start, _ in origins), len(data)]
