@@ -1,7 +1,7 @@
 """Reading JSON Lines, and JSON arrays of objects."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
 import pyarrow as pa
@@ -20,6 +20,7 @@ from . import values
 from .arrays import Unwrapping
 
 T = TypeVar("T")
+_HELD_BYTES = 128 << 20  # by all of a source's files
 _UNREADABLE = (pa.ArrowException, ValueError, RecursionError)
 _ROUNDED = (
     "holds integers too long for the floats beside them, and converting would round them. "
@@ -30,12 +31,13 @@ _ROUNDED = (
 class JsonReader(TextReader):
     format, options = "jsonl", ("encoding",)
     wrapped = False  # whether the file is one array
+    room = 0  # bytes
 
     @classmethod
     def stored(cls, file: File, stored: Stored) -> Self:
         reader = cls(file)
         reader.begin(stored.encoding)
-        reader.joins = None
+        reader.joins, reader._held = None, {}
         if stored.arrow_schema:
             reader.schema = unpacked_schema(stored.arrow_schema)
         else:
@@ -44,16 +46,31 @@ class JsonReader(TextReader):
                 reader.schema = reader.schema.append(pa.field(name, pa.null()))
         return reader
 
-    def find_columns(self) -> None:
-        """Any row may bring a new column, so this takes a pass of its own."""
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_held": {}}
+
+    def find_columns(self, deciding: Sequence[str] = ()) -> None:
+        """Any row may bring a new column, so this takes a pass of its own.
+
+        While there is `room`, the `deciding` columns are held, which spares the next pass a parse.
+        """
         types: dict[str, pa.DataType] = {}
         long: set[str] = set()
         threads, self.rows = THREADS if self.weight > 1 << 20 else 1, 0
-        for rows, own, own_long in streamed(self._infer, self.batches(self.schema), threads):
+        self._held: dict[tuple[int, int], pa.Table] = {}
+        for batch, (own, own_long, table) in streamed(
+            self._infer, self.batches(self.schema), threads
+        ):
+            if table is not None and self.room > 0:
+                table = table.select(
+                    list(dict.fromkeys(filter(None, map(Names(own).find, deciding))))
+                )
+                self._held[batch.offset, batch.rows] = table
+                self.room -= table.nbytes + 4096
             types |= {
                 name: values.united(types.get(name, kind), kind) for name, kind in own.items()
             }
-            self.rows, long = self.rows + rows, long | own_long
+            self.rows, long = self.rows + batch.rows, long | own_long
             check_header(list(types), self.place)
         self.schema = pa.schema(types)
         self.fragile = {name: _ROUNDED for name in sorted(long) if "double" in str(types[name])}
@@ -66,6 +83,9 @@ class JsonReader(TextReader):
             pa.field(name, values.IRREGULAR) if name in irregular else self.schema.field(name)
             for name in self.own(wanted)
         )
+        held = self._held.get((batch.offset, len(rows))) if len(rows) == batch.rows else None
+        if held and all(each in list(held.schema) for each in own):
+            return self._held.pop((batch.offset, batch.rows), held).select(own.names)
         return _explained(lambda some: values.parse(some, own), batch, rows)
 
     def decoded(self, stream: pa.NativeFile) -> Any:
@@ -76,12 +96,12 @@ class JsonReader(TextReader):
         line = super().line_at(offset)
         return ", item ".join(line.rsplit(", line ", 1)) if self.wrapped else line
 
-    def _infer(self, batch: TextBatch) -> tuple[int, dict[str, pa.DataType], set[str]]:
+    def _infer(self, batch: TextBatch) -> tuple[TextBatch, values.Inferred]:
         if not batch.rows:
-            return 0, {}, set()
+            return batch, ({}, set(), None)
         batch.refuse_undecodable()
         try:
-            return batch.rows, *_explained(_infer_objects, batch, batch.lines())
+            return batch, _explained(_infer_objects, batch, batch.lines())
         except values.Scattered as error:
             raise StratifyError(
                 f"{self.place} has {error.args[0]:,} different keys or more, and few in each row: "
@@ -96,7 +116,8 @@ def open_file(file: File, opening: Opening, last: Reader | None) -> list[Reader]
     if head.startswith(b"["):
         reader.wrapped, reader.grammar = True, Grammar(ord("\n"))
         reader.dialect = type(reader.dialect)(reader.dialect.encoding, reader.dialect.bom)
-    reader.find_columns()
+    reader.room = last.room if isinstance(last, JsonReader) else _HELD_BYTES
+    reader.find_columns(opening.required)
     reader.sidecar = reader.rows == 1 and file.place.lower().endswith(".json")
     names = Names(reader.schema.names)
     for name in map(names.find, opening.required):
@@ -108,9 +129,11 @@ def open_file(file: File, opening: Opening, last: Reader | None) -> list[Reader]
     return [reader] if reader.rows else []
 
 
-def _infer_objects(rows: pa.Array) -> tuple[dict[str, pa.DataType], set[str]]:
+def _infer_objects(rows: pa.Array) -> values.Inferred:
     # With this, no object goes on past its line.
-    if not arrow.matches(rows, r"(?s)\s*\{.*\}\s*").all():
+    data, starts = arrow.bytes_of(rows)
+    usual = (data[starts[:-1]] == ord("{")) & (data.take(starts[1:] - 2) == ord("}"))
+    if not arrow.matches(arrow.pick(rows, ~usual), r"(?s)\s*\{.*\}\s*").all():
         raise ValueError("it is not one whole object")
     return values.infer(rows)
 

@@ -23,12 +23,15 @@ _MOST_LEAVES = 2000
 _AS_JSON = json.JSONEncoder(separators=(",", ":")).encode
 
 
+#: Each key's type, the keys that hold integers too long for a float, and the rows if regular.
+Inferred = tuple[dict[str, pa.DataType], set[str], Any]
+
+
 class Scattered(Exception):
     """Rows have so many different keys, and few each."""
 
 
-def infer(rows: pa.Array) -> tuple[dict[str, pa.DataType], set[str]]:
-    """Each key's type, and the keys that hold integers too long for a float."""
+def infer(rows: pa.Array) -> Inferred:
     if regular := _regular(rows):
         return regular
     objects, types, long = _objects(rows), {}, set()
@@ -40,7 +43,7 @@ def infer(rows: pa.Array) -> tuple[dict[str, pa.DataType], set[str]]:
         alone = _regular(arrow.texts(map(f"{{{key}:%s}}\n".__mod__, _values(objects, name))))
         types[name] = alone[0][name] if alone else IRREGULAR
         long |= alone[1] if alone else set()
-    return types, long
+    return types, long, None
 
 
 def united(first: pa.DataType, second: pa.DataType) -> pa.DataType:
@@ -73,7 +76,7 @@ def _values(objects: list[dict[str, Any]], name: str) -> Any:
     return map(_AS_JSON, map(dict.get, objects, repeat(name)))
 
 
-def _regular(rows: pa.Array) -> tuple[dict[str, pa.DataType], set[str]] | None:
+def _regular(rows: pa.Array) -> Inferred | None:
     # Arrow holds every key for every row, so first see on a few rows whether keys keep coming.
     lengths = np.diff(arrow.bytes_of(rows)[1])
     few = arrow.pick(
@@ -93,7 +96,7 @@ def _regular(rows: pa.Array) -> tuple[dict[str, pa.DataType], set[str]] | None:
             with suppress(pa.ArrowException):
                 _read(rows, pa.schema([(name, pa.decimal128(38, 0))]))
                 types[name] = pa.decimal128(38, 0)
-    return types, long
+    return types, long, table
 
 
 def _sparse(keys: int, keys_a_row: float, least: int) -> bool:
