@@ -47,7 +47,8 @@ def open_source(given: Any, opening: Opening) -> Source | None:
     if not features:
         listing.files = _live(folder, actions, parted)
         source = FileSource(listing, opening)
-        source.types = {name: schema.field(name).type for name in parted}
+        # A file that a delete has rewritten notes its text as another of Arrow's types.
+        source.types = {f.name: f.type for f in schema if f.name in parted or f.type == pa.string()}
     elif folder.local:
         source = ScannedSource(table, opening)
         source.place = str(folder)
