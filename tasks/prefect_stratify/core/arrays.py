@@ -36,8 +36,9 @@ def scatter(values: NDArray[Any], order: Ints) -> NDArray[Any]:
 
 def tally(codes: Ints, count: int) -> Ints:
     """How often each code below `count` occurs."""
-    if count <= 4 and len(codes) > BLOCK:  # comparing is quicker than counting into bins
-        return np.array([np.count_nonzero(codes == code) for code in range(count)])
+    if len(codes) > BLOCK and codes.itemsize == 1 and (used := int(codes.max()) + 1) <= 6:
+        # Comparing is quicker than counting into bins.
+        return np.array([np.count_nonzero(codes == c) if c < used else 0 for c in range(count)])
     block = max(BLOCK, 16 * count)
     counts: Ints = sum(
         over_blocks(lambda rows: np.bincount(codes[rows], minlength=count), len(codes), block),

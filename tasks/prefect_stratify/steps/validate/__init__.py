@@ -44,7 +44,7 @@ def validate_proportions(
         warnings=[*data.warnings, *strata.warnings, *assignment.warnings],
         notes=[*assignment.notes, *data.notes, *idle_options(strata, spec)],
     )
-    if data.keys and spec.duplicates != "auto" and data.source.payloads() is None:
+    if data.keys and spec.duplicates != "auto":
         gate.notes.append("`duplicates` has nothing to act on where there is a key.")
     left_out = sum(assignment.left_out.values())
     if parts.max() >= width:
