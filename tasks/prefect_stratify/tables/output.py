@@ -165,4 +165,4 @@ def examine_shard(job: _Examining) -> dict[str, Evidence]:
         cells = [job.written(arrow.plain(arrow.whole(each))) for each in batch.table().columns]
         return examine(pa.Table.from_arrays(cells, job.wanted.names))
 
-    return pooled(streamed(examined, job.shard.batches(job.wanted), job.threads))
+    return pooled(streamed(examined, job.shard.batches(job.wanted), job.shard.threads(job.threads)))

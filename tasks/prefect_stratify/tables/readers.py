@@ -205,6 +205,10 @@ class Shard:
     def weight(self) -> float:
         return sum(reader.weight for reader in self.readers)
 
+    def threads(self, most: int) -> int:
+        """For a small shard, starting threads takes longer than the work."""
+        return most if self.weight > 1 << 20 else 1
+
     def batches(self, wanted: pa.Schema) -> Iterator[Batch]:
         for _, alike in groupby(self.readers, lambda reader: reader.joins or reader):
             for run in packed(list(alike), lambda reader: reader.weight, _JOINED_BYTES):

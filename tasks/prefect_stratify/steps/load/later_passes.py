@@ -137,4 +137,6 @@ def fetch_rows(job: _Fetching) -> list[pa.Table]:
                 return
             start += batch.rows
 
-    return list(streamed(lambda pair: pair[0].take(pair[1]), holding(), job.threads))
+    return list(
+        streamed(lambda pair: pair[0].take(pair[1]), holding(), job.shard.threads(job.threads))
+    )

@@ -70,5 +70,5 @@ def scan_shard(job: Job[T]) -> list[Found[T]]:
         sample = job.sampling.take(batch) if job.sampling else None
         return Found(counts, batch.empty_rows, batch.marks, kept, sample)
 
-    threads = job.threads if job.shard.weight > 1 << 20 else 1
+    threads = job.shard.threads(job.threads)
     return list(streamed(scanned, job.shard.batches(job.wanted), threads))

@@ -133,7 +133,7 @@ def write_shard(job: Job) -> list[StoredFile]:
             stack.enter_context(closing(job.output.writer(sink, job.first, job.names[part])))
             for part, sink in zip(wanted, sinks, strict=True)
         ]
-        threads = job.threads if job.shard.weight > 1 << 20 else 1
+        threads = job.shard.threads(job.threads)
         for routed in stack.enter_context(closing(streamed(route, _batches(job), threads))):
             for writer, rows in zip(writers, routed, strict=True):
                 if len(rows):
