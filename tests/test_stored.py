@@ -71,3 +71,17 @@ def test_format_1_opens_and_extends(name, out):
     assert (manifest.version, manifest.parent) == (3, 2)
     assert manifest.report.changes.model_dump() == {"kept": 35, "new": 20, "returned": 5, "gone": 0}
     assert (first | second).items() <= published(out).items()
+
+
+@pytest.mark.parametrize("name", ["keyed", "keyless"])
+def test_format_2_opens_and_extends(name, out):
+    shutil.copytree(STORED / "format-2" / name, out)
+    first, second = published(out, 1), published(out, 2)
+    assert (sorted(first), sorted(second)) == (list(range(40)), list(range(5, 50)))
+    options = {"key": "id", "together": "pair"} if name == "keyed" else {}
+    frame = table(60).assign(pair=lambda f: f.id // 2)
+    manifest = ps.split_file(frame[::-1], out, by="y", turnover=1, **options)
+    assert manifest.report.changes.model_dump() == {"kept": 45, "new": 10, "returned": 5, "gone": 0}
+    assert (first | second).items() <= published(out).items()
+    if options:
+        assert ps.read_assignment(out).since.value_counts().to_dict() == {1: 40, 2: 10, 3: 10}
