@@ -1,6 +1,7 @@
 """Bad input gets one clear message, and nothing is written."""
 
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -167,3 +168,13 @@ def test_a_direct_run_imports_neither_prefect_nor_pandas(folder):
         "print(*{'prefect', 'pandas', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=folder).strip() == b""
+
+
+def test_a_closed_output_does_not_change_the_exit_status(tmp_path, out):
+    table(50).to_csv(tmp_path / "t.csv", index=False)
+    reading, writing = os.pipe()
+    os.close(reading)
+    line = [sys.executable, "-m", "prefect_stratify", "split", tmp_path / "t.csv", out]
+    done = subprocess.run([*line, "--by", "y", "--direct"], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr, ps.read_manifest(out).rows) == (0, b"", 50)
