@@ -154,7 +154,7 @@ def test_runs_go_on_without_permission_to_delete(store, monkeypatch, tmp_path, c
         table(50, 50 * day).to_csv(tmp_path / f"{day}.csv", index=False)
         refused.clear()
         assert split(store, tmp_path / "*.csv").version == day + 1
-        costs.append(len(refused))
+        costs.append(sum(f"v{day + 1:06}-" not in path for path in refused))
     assert split(store, tmp_path / "*.csv").version == 3 and len(parts_in(store)) == 150
     assert costs[1] == costs[2], "each run retries all that the earlier ones left"
     assert "Cannot delete leftover files" in caplog.text
