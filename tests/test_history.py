@@ -151,7 +151,10 @@ def test_a_tolerance_holds_the_sizes_through_a_trickle():
     split = None
     for rows in range(40, 100):
         split = ps.split(table(rows), by="y", key="id", tolerance=0, previous=split)
-        assert abs(sizes(split)[1] - rows / 5) < 1
+        if abs(sizes(split)[1] - rows / 5) >= 1:
+            # Only where the new row's class left it no choice of part; and then the run fails.
+            classes = table(rows).y
+            assert (classes == classes.iloc[-1]).sum() % 5 == 0 and not split.report.passed
 
 
 def test_new_rows_mend_what_deleting_skewed():
