@@ -10,6 +10,7 @@ import tables
 from commands import KEYED, ours, peer
 from file_to_file import orders
 from measure import cached, heading, megabytes, race, ratio, row, scaled, timed, wanted
+from prefect_stratify.steps.persist.reading import found_types
 from tables import saved
 
 
@@ -98,11 +99,13 @@ def growth(folder):
 
 
 def reading(folder):
-    heading("A part of 2M rows of CSV", "part", "`read_split`", "`pandas.read_csv`", "speed")
+    heading("A part of 2M rows of CSV", "part", "read first", "after another", "`pandas.read_csv`")
     manifest = ps.split_file(orders(2_000_000, "csv"), folder / "out", by="label", key="id")
     for name in filter(wanted, manifest.parts):
-        own, theirs = timed(
-            partial(ps.read_split, folder / "out", name),
+        read = partial(ps.read_split, folder / "out", name)
+        seconds = timed(
+            lambda read=read: (found_types.clear(), read()),
+            read,
             partial(pd.read_csv, manifest.parts[name].path),
         )
-        row(name, f"{own:.2f} s", f"{theirs:.2f} s", ratio(theirs, own))
+        row(name, *(f"{each:.2f} s" for each in seconds))

@@ -100,3 +100,14 @@ def test_columns_and_backends(out, format):
     ]:
         with pytest.raises(ps.StratifyError, match=message):
             ps.read_split(out, "test", **options)
+
+
+def test_a_large_csv_has_one_set_of_types_in_whichever_order_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("prefect_stratify.tables.formats.csv.writing._TYPED_BYTES", 0)
+    rows = table(100).assign(zip=lambda t: ["007", *map(str, t.id[1:])], flag=lambda t: t.id > 9)
+    rows.to_csv(tmp_path / "t.csv", index=False)
+    for order in (["train", "test"], ["test", "train"]):
+        ps.split_file(tmp_path / "t.csv", tmp_path / order[0], **JOB)
+        parts = [ps.read_split(tmp_path / order[0], part) for part in order]
+        assert list(parts[0].dtypes) == list(parts[1].dtypes)
+        assert pd.concat(parts).sort_values("id").to_dict("list") == rows.to_dict("list")

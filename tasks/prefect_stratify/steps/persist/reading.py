@@ -6,12 +6,15 @@ from contextlib import suppress
 import pyarrow as pa
 
 from ...core.errors import StratifyError, listed
-from ...core.hashing import checksum
+from ...core.hashing import checksum, fingerprint
 from ...core.parallel import on_threads
 from ...storage import storage_errors
-from ...tables import File, output_kind
+from ...tables import File, Stored, output_kind
 from .destination import Destination
 from .manifest import Manifest, Part, StoredFile
+
+#: A large CSV version's types take a look at every part. Its next part is spared that.
+found_types: dict[str, Stored] = {}
 
 
 def part_named(manifest: Manifest, name: str) -> Part:
@@ -27,6 +30,8 @@ def read_part(
     store: Destination, manifest: Manifest, name: str, columns: list[str] | None = None
 ) -> pa.Table:
     part = part_named(manifest, name)
+    content = fingerprint([manifest.page, [file.checksum for file in manifest.files()]])
+    stored = found_types.get(content, manifest.text)
 
     def others() -> Iterator[File]:
         for file in manifest.files():
@@ -36,7 +41,12 @@ def read_part(
 
     with storage_errors(f"read {part.path}"):
         own = on_threads(lambda file: _verified(store, manifest, file), part.files)
-        return output_kind(manifest.format).read_back(own, others(), manifest.text, columns)
+        table = output_kind(manifest.format).read_back(own, others(), stored, columns)
+    if manifest.format == "csv" and stored and stored.types is None and columns is None:
+        types = {each.name: str(each.type) for each in table.schema if each.type != pa.string()}
+        found_types.clear()
+        found_types[content] = stored.model_copy(update={"types": types})
+    return table
 
 
 def refuse_missing(store: Destination, manifest: Manifest, path: str) -> StratifyError:
