@@ -63,6 +63,8 @@ def test_a_folder_that_is_split_already_is_checked_and_adopted(tmp_path, out):
         ps.split_file(tmp_path / "set", out, by="label")
     parts = {name: tmp_path / "set" / name for name in ("train", "test")}
     assert ps.adopt(parts, out, by="label").parts["test"].rows == 10
+    save(parts["test"], "0/30.jpg")  # another picture of the same name
+    assert not any("one part" in each for each in ps.check(parts, by="label").failures)
     save(parts["test"], "0/leak.jpg", "train/0/20.jpg")
     assert "file content" in " ".join(ps.check(parts, by="label").failures)
 

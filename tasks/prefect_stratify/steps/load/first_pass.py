@@ -63,7 +63,7 @@ class Keeping:
 
 def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = True) -> Dataset:
     """Unless `whole`, what only a report or a history needs is left for `completed`."""
-    spec = _settled(asked, sources[0])
+    spec = _settled(asked, sources[0], alone=not sources[1:])
     columns = _shared_columns(sources, spec.pin)
     deciding = [*spec.by, *(name for name, _, _ in spec.where), *filter(None, [spec.pin])]
     deciding = list(dict.fromkeys(deciding))
@@ -152,10 +152,13 @@ def sample_of(data: Dataset, batches: Sequence[Found[Any]]) -> Sample:
     return Sample(rows, [table for _, table in taken], data.source.opening.reading)
 
 
-def _settled(spec: SplitSpec, source: Source) -> SplitSpec:
-    """`a, b` is two columns, unless there is one of that name. A source may bring a key."""
-    update = {} if spec.key or not source.key else {"key": list(source.key)}
-    if source.needs_key and not spec.key:
+def _settled(spec: SplitSpec, source: Source, *, alone: bool) -> SplitSpec:
+    """`a, b` is two columns, unless there is one of that name.
+
+    A source may bring a key, but not to an audit: two folders can each have a cat/1.jpg.
+    """
+    update = {} if spec.key or not (alone and source.key) else {"key": list(source.key)}
+    if alone and source.needs_key and not spec.key:
         raise StratifyError(
             f"{source.place} returns rows in no fixed order, so it needs a `key`. "
             "Name the column or columns that identify a row or a group."
