@@ -26,6 +26,8 @@ _HARMLESS = {"timestampNtz", "TimestampWithoutTimezone", "v2Checkpoint", "vacuum
 class ScannedSource(StreamSource):
     """deltalake applies the deletion vectors and the column mapping, or refuses to."""
 
+    ordered = False
+
     def described(self) -> list[dict[str, Any]]:
         return [{"path": self.place, "size": 0, "hash": self.content_hash, "reading": {}}]
 
