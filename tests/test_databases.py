@@ -186,3 +186,8 @@ def test_the_command_takes_a_query(database, out):
     options = ["--query", "SELECT * FROM t", "--by", "y", "--key", "id", "--format", "assignment"]
     done = command("split", database, out, *options, "--direct", "--json")
     assert json.loads(done.stdout)["rows"] == 300, done.stderr
+
+
+def test_an_interval_is_refused_by_name(postgres, out):
+    with pytest.raises(ps.StratifyError, match=r"'wait' holds .* Cast it"):
+        ps.split_file(postgres, out, query="SELECT 1 id, 1 y, INTERVAL '1 day' wait", **JOB)

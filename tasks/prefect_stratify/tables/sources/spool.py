@@ -1,5 +1,6 @@
 """Rows that can be read only once. They go to temporary Arrow files, which can be read again."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -23,6 +24,8 @@ from ..hashes import exact_words
 from ..readers import BATCH_BYTES, BATCH_ROWS, Opening, Reader
 from ..source import Source
 from .listing import Scratch
+
+_UNWRITABLE = re.compile(r"_union<|month_day_nano_interval")
 
 
 @dataclass
@@ -86,10 +89,10 @@ class SpooledSource(Source):
         for batch in batches:
             if schema is None:
                 check_header(batch.schema.names, self.place)
-                if unions := [f.name for f in batch.schema if "union<" in str(f.type)]:
+                if odd := [f for f in batch.schema if _UNWRITABLE.search(str(f.type))]:
                     raise StratifyError(
-                        f"The column {quoted(unions[0])} is a union of types, which files cannot "
-                        "hold. Cast it to one type."
+                        f"The column {quoted(odd[0].name)} holds {odd[0].type}, which files "
+                        "cannot. Cast it to text or to a number, or leave it out."
                     )
                 fields = map(arrow.widened, map(arrow.without_views, batch.schema))
                 schema = pa.schema(fields, batch.schema.metadata)
