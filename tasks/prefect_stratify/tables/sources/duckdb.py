@@ -21,7 +21,7 @@ class DuckdbSource(DatabaseSource):
             if kinds != [duckdb.StatementType.SELECT]:
                 raise ValueError("it is not a single SELECT")
             connection.execute("SET TimeZone = 'UTC'")
-            yield from with_schema(connection.execute(self.query).to_arrow_reader(BATCH_ROWS))
+            yield from with_schema(connection.sql(self.query).to_arrow_reader(BATCH_ROWS))
 
 
 open_source = DuckdbSource.opened
