@@ -111,3 +111,11 @@ def test_a_large_csv_has_one_set_of_types_in_whichever_order_it_is_read(tmp_path
         parts = [ps.read_split(tmp_path / order[0], part) for part in order]
         assert list(parts[0].dtypes) == list(parts[1].dtypes)
         assert pd.concat(parts).sort_values("id").to_dict("list") == rows.to_dict("list")
+
+
+@pytest.mark.parametrize("format", ["assignment", "parquet"])
+def test_a_join_finds_every_spelling_of_a_key(out, format):
+    rows = table(44).assign(id=[" 1", "1.0", "01", "1", *map(str, range(1, 41))])
+    ps.split_file(rows, out, format=format, **JOB)
+    joined = rows.merge(ps.read_assignment(out), validate="many_to_one")
+    assert (len(joined), joined.part[:5].nunique()) == (44, 1)

@@ -12,6 +12,7 @@ from ..core.arrays import Ints, Words, places_among
 from ..core.errors import StratifyError, listed, quoted
 from ..steps.load import Identity
 from ..steps.load.keys import Keys, key_words
+from ..steps.load.later_passes import spelling_words
 from ..steps.persist import Destination, Manifest
 from ..steps.persist.history_file import read_history
 from ..steps.persist.reading import read_part
@@ -84,18 +85,19 @@ def _words(cells: Sequence[pa.Array]) -> Keys:
 
 
 def _keys_in(store: Destination, manifest: Manifest) -> tuple[pa.Table, Words, Ints]:
-    """Each key of a version once, its word and its part."""
+    """Each spelling of a version's keys once, its word and its part."""
     key = manifest.options["key"]
     tables = [read_part(store, manifest, name, key) for name in manifest.parts]
     codes = np.repeat(np.arange(len(tables), dtype=np.uint8), list(map(len, tables)))
     keys = pa.concat_tables(tables).replace_schema_metadata()
     keys = keys.select(Names(keys.column_names).require_all(key, "the part"))
     keys = keys.cast(pa.schema(map(arrow.without_views, keys.schema)))
-    identity = Identity(_words(list(map(arrow.whole, keys.columns))).words)
+    columns = dict(zip(keys.column_names, map(arrow.whole, keys.columns), strict=True))
+    words, identity = _words(list(columns.values())).words, Identity(spelling_words(columns))
     if not identity.repeats:
-        return keys, identity.words, codes
+        return keys, words, codes
     rows = np.sort(identity.first_rows)
-    return keys.take(arrow.from_numpy(rows)), identity.words[rows], codes[rows]
+    return keys.take(arrow.from_numpy(rows)), words[rows], codes[rows]
 
 
 def _since(store: Destination, manifest: Manifest, words: Words, codes: Ints) -> Ints:

@@ -11,7 +11,7 @@ from ...core import arrow
 from ...core.arrays import Ints, Words, starts_of
 from ...core.parallel import streamed, threads_each
 from ...tables import Batch, Shard
-from ...tables.hashes import row_words, tagged_words
+from ...tables.hashes import exact_words, row_words, tagged_words
 from .dataset import Dataset, Extent
 from .first_pass import sample_of
 from .identity import Identity
@@ -74,6 +74,11 @@ def cells_of(table: pa.Table) -> Words:
 def content_words(tags: Mapping[str, str], columns: Columns) -> Words:
     """Rows by their values. `tags` gives the name that each column is hashed under."""
     return row_words(list(tags.values()), [columns[name] for name in tags], loose=True)
+
+
+def spelling_words(columns: Columns) -> Words:
+    """Rows by their values exactly as they are written."""
+    return exact_words(pa.StructArray.from_arrays(list(columns.values()), list(columns)))
 
 
 def words_of(data: Dataset, hashing: Callable[[Columns], Words], names: Sequence[str]) -> Words:

@@ -16,6 +16,7 @@ from ...core.parallel import advance, on_threads, streamed, threads_each
 from ...storage import Location, Sink, storage_errors, tidying
 from ...tables import Batch, Output, Shard
 from ..load import Dataset, Identity
+from ..load.later_passes import spelling_words, words_of
 from ..split import LEFT_OUT, UNSET, Assignment
 from .manifest import Part, StoredFile
 from .reuse import Reuse
@@ -42,7 +43,11 @@ def write_parts(
     paths = [folder / f"{name}.{output.suffix}" for name in assignment.names]
     shards = reuse.shards(len(paths))
     sizes = tally(assignment.parts, UNSET + 1)[: len(paths)]
-    written = _once_per_key(data, assignment.parts) if output.once_per_key else assignment.parts
+    written = (
+        _once_per_key(data, assignment.parts, output.schema)
+        if output.once_per_key
+        else assignment.parts
+    )
     jobs: list[Job] = []
     recipes: dict[str, str | None] = {}
     for at, (shard, parts) in enumerate(
@@ -90,12 +95,16 @@ def write_parts(
     )
 
 
-def _once_per_key(data: Dataset, parts: Ints) -> Ints:
+def _once_per_key(data: Dataset, parts: Ints, schema: pa.Schema) -> Ints:
     """Without a key's other rows after the first that is in a part."""
     if not (data.keys and data.keys.repeats):
         return parts
-    placed = np.flatnonzero(parts != LEFT_OUT)
-    keys = data.keys if len(placed) == len(parts) else Identity(data.keys.words[placed])
+    words, placed = data.keys.words, np.flatnonzero(parts != LEFT_OUT)
+    # " 1" and "1" are one key to us, but a join needs both.
+    own = map(schema.field, data.source.names.require_all(data.spec.key, data.source.place))
+    if texts := [f.name for f in own if arrow.is_text(f.type) or pa.types.is_dictionary(f.type)]:
+        words = words + data.only(words_of(data, spelling_words, texts))
+    keys = Identity(words[placed]) if texts or len(placed) < len(parts) else data.keys
     firsts, once = placed[keys.first_rows], np.full(len(parts), UNSET, np.uint8)
     once[firsts] = parts[firsts]
     return once
