@@ -113,8 +113,10 @@ def _read(rows: pa.Array, schema: pa.Schema | None) -> pa.Table:
         )
 
     with suppress(pa.ArrowException):
-        return read()
-    # Arrow refuses Python's NaN, and an integer past 64 bits unless it ends like a decimal.
+        if not _has_nan(table := read()):
+            return table
+    # Python's NaN is a missing value, which Arrow refuses or keeps, by its version. It also refuses
+    # an integer past 64 bits unless that ends like a decimal.
     for value, respelled in (("NaN", "null"), (_HUGE_INTEGER, r"\2.0")):
         pattern = rf'^((?:[^"]|"(?:[^"\\]|\\.)*")*?[:,\[]\s*)({value})(\s*[,}}\]])'
         while not rows.equals(
@@ -122,6 +124,11 @@ def _read(rows: pa.Array, schema: pa.Schema | None) -> pa.Table:
         ):
             rows = changed
     return read()
+
+
+def _has_nan(table: pa.Table) -> bool:
+    leaves = (leaf for own in table.columns for each in own.chunks for leaf in arrow.leaves(each))
+    return any(pc.any(pc.is_nan(leaf)).as_py() for leaf in leaves if leaf.type == pa.float64())
 
 
 def _leaves(kind: pa.DataType) -> int:
