@@ -90,8 +90,11 @@ def _sheet(file: File, opening: Opening) -> tuple[str, list[list[Any]], list[Any
         raise StratifyError(
             f"{file.place} has no sheet {asked!r}. Set `sheet` to {listed(book.sheet_names)}."
         )
+    merging = not file.place.lower().endswith(".ods")  # for which calamine has no merged cells
     sheets = {
-        name: book.get_sheet_by_name(name) for name in book.sheet_names if asked in (None, name)
+        name: book.get_sheet_by_name(name, load_merged_cells=merging)
+        for name in book.sheet_names
+        if asked in (None, name)
     }
     heads = {n: s.to_python(skip_empty_area=False, nrows=SEARCHED_ROWS) for n, s in sheets.items()}
     filled = [name for name, head in heads.items() if head] or list(sheets)[:1]
