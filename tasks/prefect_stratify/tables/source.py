@@ -62,6 +62,10 @@ class Source(ABC):
         """Each file's path, size, hash and how it was read."""
         return []
 
+    def as_one_file(self, reading: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """What `described` gives for a source that has an address, and lists no files."""
+        return [{"path": self.place, "size": 0, "hash": self.content_hash, "reading": reading}]
+
     def origins(self) -> list[str]:
         """A hash of what is behind each file's rows, if a later run can meet that file again."""
         return []

@@ -67,4 +67,4 @@ class DatabaseSource(SpooledSource):
 
     def described(self) -> list[dict[str, Any]]:
         reading = {} if _SECRET.search(self.query) else {"query": self.query}
-        return [{"path": self.place, "size": 0, "hash": self.content_hash, "reading": reading}]
+        return self.as_one_file(reading)

@@ -29,7 +29,7 @@ class ScannedSource(StreamSource):
     ordered = False
 
     def described(self) -> list[dict[str, Any]]:
-        return [{"path": self.place, "size": 0, "hash": self.content_hash, "reading": {}}]
+        return self.as_one_file({})
 
 
 def open_source(given: Any, opening: Opening) -> Source | None:

@@ -59,7 +59,7 @@ class MediaSource(FrameSource):
         return self._payloads
 
     def described(self) -> list[dict[str, Any]]:
-        return [{"path": self.place, "size": 0, "hash": self.content_hash, "reading": {}}]
+        return self.as_one_file({})
 
     def warnings(self) -> list[str]:
         passed = f"Passed over {listed(self._loose)} in {self.place}: not in a class's folder."
