@@ -7,8 +7,7 @@ import logging
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,6 +26,7 @@ from ..options import (
     fields_for,
     spelled_out,
 )
+from .showing import progress, say, summary
 
 if TYPE_CHECKING:
     from ..steps.persist import Destination, Manifest
@@ -100,7 +100,7 @@ def check(
 
     storage = _storage_options(options.pop("credentials", None))
     report = check(_named(parts), storage_options=storage, **options)
-    _say(report.model_dump_json(indent=2) if json else report)
+    say(report.model_dump_json(indent=2) if json else report)
     return 0 if report.passed else 1
 
 
@@ -155,7 +155,7 @@ def history(destination: Annotated[str, Parameter(help=DESTINATION)], /, **optio
                 ", ".join(notes),
             ]
         )
-    _say("\n".join(line.rstrip() for line in aligned(table)))
+    say("\n".join(line.rstrip() for line in aligned(table)))
     return 0
 
 
@@ -178,7 +178,7 @@ def which(
             continue
         since = f"since version {found.since}" if found.since else "since an unrecorded version"
         absence = [] if found.present else ["absent from the latest version"]
-        _say("\t".join([printable(key), found.part, since, *absence]))
+        say("\t".join([printable(key), found.part, since, *absence]))
     if unknown:
         raise StratifyError(f"{store} has never seen {listed(unknown)}. Check the spelling.")
     return 0
@@ -195,7 +195,7 @@ def path(
     """Print where the latest version keeps a part."""
     from ..steps.persist.reading import part_named
 
-    _say(part_named(_store(destination, options).manifest(), part).path)
+    say(part_named(_store(destination, options).manifest(), part).path)
     return 0
 
 
@@ -207,27 +207,17 @@ def _store(destination: str, options: dict[str, Any]) -> "Destination":
 
 def _published(run: Callable[[], tuple["Manifest", str]], json: bool) -> int:
     try:
-        with _progress():
+        with progress():
             manifest, note = run()
     except ValidationFailed as error:
-        _say(
+        say(
             error.report.model_dump_json(indent=2)
             if json
             else f"{error.report}\n\nNothing is published."
         )
         return 1
-    _say(manifest.model_dump_json(indent=2) if json else _summary(manifest, note))
+    say(manifest.model_dump_json(indent=2) if json else summary(manifest, note))
     return 0
-
-
-def _say(text: object) -> None:
-    """The exit status is of the work, whether or not anyone is left to read about it."""
-    try:
-        print(text, flush=True)
-    except OSError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or the last flush fails too
 
 
 def _direct(source: str, destination: str, options: dict[str, Any]) -> tuple["Manifest", str]:
@@ -289,45 +279,6 @@ def _named(parts: list[str]) -> dict[str, str]:
         for p, n, path in zip(pairs, given, paths, strict=True)
     ]
     return dict(zip(names if len(set(names)) == len(names) else parts, paths, strict=True))
-
-
-def _summary(manifest: "Manifest", note: str) -> str:
-    from ..report import printable
-
-    paths = {name: part.path for name, part in manifest.parts.items()}
-    shown = [*list(paths.items())[:5], ("report", manifest.page)]
-    width, here = max(len(name) for name, _ in shown), os.getcwd() + os.sep
-    lines = [f"  {name:{width}}  {printable(path.removeprefix(here))}" for name, path in shown]
-    if len(paths) > 5:
-        lines.insert(5, f"  and {len(paths) - 5} more parts")
-    return "\n".join(
-        [str(manifest.report), "", f"Version {manifest.version}. {note}".rstrip(), *lines]
-    )
-
-
-@contextmanager
-def _progress() -> Iterator[None]:
-    """A bar for each pass over the source, on a terminal."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from ..core.parallel import listeners
-
-    with Progress(console=Console(stderr=True), transient=True) as bars:
-        stages = {
-            name: bars.add_task(name, total=1, visible=False)
-            for name in ("Hashing", "Reading", "Writing")
-        }
-        listeners.append(
-            lambda stage, share: bars.update(stages[stage], advance=share, visible=True)
-        )
-        try:
-            yield
-        finally:
-            listeners.pop()
 
 
 def main() -> None:
