@@ -24,7 +24,7 @@ from ..steps.load import Dataset, keys_of, load, source_for
 from ..steps.persist import Manifest, persist
 from ..steps.split import Assignment, History, extend
 from ..steps.validate import validate_proportions
-from ..storage import Address, Location
+from ..storage import Address, Location, by_store
 from ..tables import Source
 from ..tables.sources.joined import JoinedSource
 from .pipeline import basis_for
@@ -44,6 +44,8 @@ def adopt(
     """
     refuse_unknown(options, "adopt")
     spec = AuditSpec.among(options)
+    given = list(parts.values()) if isinstance(parts, Mapping) else []
+    storage_options = by_store(storage_options, *given, destination)
     data, assignment = adopted(parts, spec, Reading.among(options), storage_options)
     basis = basis_for(data, assignment.spec, Location(destination, storage_options))
     if basis.parent and not (basis.repeats and basis.repeats.parent is None):
@@ -67,6 +69,7 @@ def sources_of(
         raise StratifyError(
             f"Give 2 to {limits.PARTS} named parts, as in {{'train': a, 'test': b}}."
         )
+    storage_options = by_store(storage_options, *parts.values())
     sources = [source_for(part, spec, reading, storage_options) for part in parts.values()]
     for name, source in zip(parts, sources, strict=True):
         source.place = f"the part {name!r}" if source.steadfast else source.place

@@ -17,7 +17,7 @@ from ..steps.load import Dataset, keys_of, load, source_for, with_copies
 from ..steps.persist import Basis, Destination, Head, Manifest, tidy
 from ..steps.split import Assignment, History, Known, extend, stratified_split
 from ..steps.validate import validate_proportions
-from ..storage import Address, Location
+from ..storage import Address, Location, by_store
 
 _RACES = 50  # a run loses one only when another publishes
 
@@ -128,6 +128,7 @@ def split_file(
     """
     refuse_unknown(options, "split_file")
     spec, writing = SplitSpec.among(options), Writing.among(options)
+    storage_options = by_store(storage_options, source, destination)
     root = Location(destination, storage_options)
     head = Destination(root).head(spec.restart)
     opened = source_for(source, spec, Reading.among(options), storage_options, head.stamps())

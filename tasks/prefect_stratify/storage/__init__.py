@@ -2,7 +2,7 @@
 
 from .failures import storage_errors, tidying
 from .location import Address, Info, Location
-from .stores import options_for, refuse_password, without_secrets
+from .stores import by_store, options_for, refuse_password, without_secrets
 from .writing import Sink
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Info",
     "Location",
     "Sink",
+    "by_store",
     "options_for",
     "refuse_password",
     "storage_errors",

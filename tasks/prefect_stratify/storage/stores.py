@@ -1,5 +1,6 @@
 """From a URL to a store's client, and from a path in the store back to a URL."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -16,6 +17,14 @@ _EXTRAS = {
     **dict.fromkeys(("gs", "gcs"), "gcs"),
     **dict.fromkeys(("abfs", "abfss", "az"), "azure"),
 }
+_ALIASES = {"s3a": "s3", "gcs": "gs", "abfss": "abfs", "az": "abfs", "azure": "abfs"}
+_ALIASES |= {"ssh": "sftp", "https": "http", "postgres": "postgresql"}
+_WITHOUT_OPTIONS = {"file", "sqlite", "duckdb"}
+_LIBPQ = re.compile(
+    r"host(addr)?|port|dbname|user|pass(word|file)|options|service|(ssl|gss|krb|oauth|scram)\w+"
+    r"|(fallback_)?application_name|connect_timeout|client_encoding|keepalives\w*|require\w+"
+    r"|tcp_user_timeout|channel_binding|target_session_attrs|load_balance_hosts"
+)
 
 
 class Origin(NamedTuple):
@@ -62,9 +71,11 @@ def url_of(fs: Any, path: str, origin: Origin) -> str:
 
 
 def refuse_password(url: str) -> None:
+    # An @ in a query's value, or in a web address's path, does not end a password.
+    bare = re.sub(r"(?<=[?&])(\w+=)[^&]*|^(https?://[^/]*:\d+/).*", r"\1\2", url.strip())
     if re.search(
         r"://[^/@]*:[^@]*@|^(abfss?|az)://.*[?&]sig=|^postgres.*[?&]\w*password=",
-        url.strip(),
+        bare,
         re.IGNORECASE,
     ):
         raise StratifyError(
@@ -80,14 +91,49 @@ def _origin(url: str, path: str) -> Origin:
     return Origin(found[1], path.rstrip("/").removesuffix(found[2]))
 
 
-def options_for(protocol: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Options can be given by protocol, so that one store's secrets never go to another."""
-    if "::" in protocol or not all(isinstance(each, Mapping) for each in options.values()):
-        return options
-    if not options.keys() <= {"postgresql", *_EXTRAS, *fsspec.available_protocols()}:
-        return options
-    by_store = {_EXTRAS.get(name, name): own for name, own in options.items()}
-    return dict(by_store.get(_EXTRAS.get(protocol, protocol), {}))
+def by_store(options: Mapping[str, Any] | None, *addresses: Any) -> dict[str, Any] | None:
+    """File each option under the store that it is for, among those that a run's addresses name.
+
+    Of the options that are not filed yet, PostgreSQL takes those that its client knows.
+    """
+    if not options:
+        return None
+    flat = [a for each in addresses for a in (each if isinstance(each, list | tuple) else [each])]
+    urls = {os.fspath(a).strip() for a in flat if isinstance(a, str | os.PathLike)}
+    stores = {_store(url.partition("://")[0]) for url in urls if "://" in url} - _WITHOUT_OPTIONS
+    filed, loose = _filed_and_loose(options)
+    if "postgresql" in stores and "postgresql" not in filed:
+        filed["postgresql"] = {name: loose.pop(name) for name in [*loose] if _LIBPQ.fullmatch(name)}
+    others = stores - {"postgresql", *filed}
+    others = others - {"http"} or others  # a web server beside a bucket is taken to be open
+    if loose and len(others) > 1:
+        example = ", ".join(f'"{store}": {{...}}' for store in sorted(others))
+        raise StratifyError(
+            "The storage options do not say which store they are for, and one store's secrets "
+            f"must not go to another. Give them as {{{example}}}."
+        )
+    return filed | dict.fromkeys(others or stores - {*filed}, loose)
+
+
+def options_for(protocol: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick one store's options: those that are filed under it, or else those under none."""
+    filed, loose = _filed_and_loose(options)
+    if "::" in protocol and protocol not in filed:  # fsspec shares these out along the chain
+        return {name: own for name, own in options.items() if name in protocol.split("::")} | loose
+    return dict(filed.get(_store(protocol), loose))
+
+
+def _filed_and_loose(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    stores = {"postgresql", *_ALIASES, *fsspec.available_protocols()}
+    names = [name for name in options if name.rpartition("::")[2] in stores]
+    filed = [name for name in names if isinstance(options[name], Mapping)]
+    loose = {name: own for name, own in options.items() if name not in filed}
+    return {_store(name): options[name] for name in filed}, loose
+
+
+def _store(protocol: str) -> str:
+    scheme = protocol.lower().partition("+")[0]
+    return _ALIASES.get(scheme, scheme)
 
 
 def without_secrets(options: Mapping[str, Any], message: str) -> str:

@@ -17,7 +17,7 @@ from ..steps.bin import Strata
 from ..steps.load import Dataset
 from ..steps.persist import Destination, Manifest
 from ..steps.split import Assignment
-from ..storage import Address
+from ..storage import Address, by_store
 from .announcing import announce, publish_report
 from .caching import SplitCache, basis_for
 from .credentials import locate, storage_options
@@ -52,7 +52,7 @@ def load(
 
     Files that the `destination` has seen are not hashed again.
     """
-    options = storage_options(credentials)
+    options = by_store(storage_options(credentials), source, destination)
     head = Destination(destination, options).head(spec.restart) if destination else None
     opened = loading.source_for(
         source, spec, Reading(**reading), options, head.stamps() if head else None
@@ -111,7 +111,7 @@ def persist(
     **writing: Any,
 ) -> Manifest:
     """Publish the next version, with the destination's artifact and the event."""
-    root = locate(destination, credentials)
+    root = locate(destination, credentials, data.source.place)
     if not report.passed:
         publish_report(report, root, data=data)
     manifest = pipeline.persist(data, assignment, report, root, **writing)

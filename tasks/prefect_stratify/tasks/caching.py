@@ -34,7 +34,7 @@ class SplitCache(CachePolicy):
         if destination is not None:
             try:
                 basis = pipeline.basis_for(
-                    data, spec, locate(destination, inputs.get("credentials"))
+                    data, spec, locate(destination, inputs.get("credentials"), data.source.place)
                 )
             except StratifyError:
                 return None  # the task meets the same error, and reports or retries it
@@ -55,4 +55,6 @@ def basis_for(
     if destination is None:
         return None
     keyed = _keyed.get(strata, {}).get(str(destination))
-    return keyed or pipeline.basis_for(data, spec, locate(destination, credentials))
+    return keyed or pipeline.basis_for(
+        data, spec, locate(destination, credentials, data.source.place)
+    )

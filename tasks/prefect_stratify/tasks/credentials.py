@@ -9,7 +9,7 @@ from prefect.exceptions import ObjectNotFound
 
 from ..core.errors import StratifyError
 from ..options import Access
-from ..storage import Address, Location
+from ..storage import Address, Location, by_store
 from .aws import s3_options
 
 
@@ -37,7 +37,8 @@ def storage_options(credentials: str | None) -> dict[str, Any] | None:
     return value
 
 
-def locate(address: Address, credentials: str | None) -> Location:
-    return Location(
-        address, None if isinstance(address, Location) else storage_options(credentials)
-    )
+def locate(destination: Address, credentials: str | None, source: Any = None) -> Location:
+    """Connect to the destination, with those of the block's options that are not the source's."""
+    if isinstance(destination, Location):
+        return destination
+    return Location(destination, by_store(storage_options(credentials), source, destination))
