@@ -61,7 +61,7 @@ def test_an_unchanged_run_returns_the_same_version(tmp_path, out):
     before = files_in(out)
     assert ps.split_file(tmp_path / "b.csv", out, **OPTIONS) == first
     assert ps.split_file(tmp_path / "b.csv", out, **OPTIONS, tolerance=0.5) == first
-    assert files_in(out) == before
+    assert files_in(out) == sorted([*before, "_marks/v000001.verified"])
     converted = ps.split_file(tmp_path / "b.csv", out, **OPTIONS, format="parquet")
     assert (converted.version, converted.report.changes.kept) == (2, 100)
 

@@ -14,6 +14,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from ..core.errors import StratifyError
 from . import writing
+from .azure import finish_copy
 from .stores import Origin, connect, url_of
 
 Address: TypeAlias = Union[str, os.PathLike[str], "Location"]
@@ -122,16 +123,19 @@ class Location:
     def claim(self, data: bytes, draft: "Location") -> None:
         writing.claim(self, data, draft)
 
-    def copy_to(self, other: "Location") -> None:
-        """Without moving the bytes, if that can be: by a link, or inside the store."""
+    def copy_to(self, other: "Location") -> bool:
+        """Copy by a link or inside the store, if that can be. Tell whether it was by a link."""
         if not self.local:
             self.fs.cp_file(self.path, other.path)
-            return
+            finish_copy(self.fs, other.path)
+            return False
         os.makedirs(other.parent.path, exist_ok=True)
         try:
             os.link(self.path, other.path)
         except OSError:
             shutil.copyfile(self.path, other.path)
+            return False
+        return True
 
     def move_to(self, other: "Location") -> None:
         if self.local:
@@ -163,7 +167,7 @@ def _described(found: os.stat_result) -> Info:
 
 def _entry_described(entry: os.DirEntry[str]) -> Info:
     try:
-        return _described(entry.stat())
+        return _described(os.stat(entry.path))  # on Windows, the entry's own has no inode
     except FileNotFoundError:
         return _BROKEN_LINK
 

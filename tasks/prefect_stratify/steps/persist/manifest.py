@@ -19,6 +19,8 @@ class StoredFile(Record):
     """When it was modified, or the store's tag for it."""
     recipe: str | None = None
     """A hash of all that it was made from. A later version with the same recipe takes it over."""
+    verified: bool = False
+    """Whether a later run than the one that wrote it has found its checksum right."""
 
 
 class Part(Record):

@@ -83,8 +83,8 @@ class Reuse:
         def taken(job: tuple[str | None, Location]) -> StoredFile | None:
             if file := whole.get(job[0]):
                 with suppress(FileNotFoundError):  # another run may be pruning that version
-                    self._store.file(file.path).copy_to(job[1])
-                    return file.model_copy(update={"path": str(job[1])})
+                    linked = self._store.file(file.path).copy_to(job[1])
+                    return file.model_copy(update={"path": str(job[1]), "verified": linked})
             return None
 
         done = on_threads(taken, wanted, 1 if self._store.root.local else 16)

@@ -12,7 +12,8 @@ from ...storage import Info, Location
 from .destination import Destination
 from .manifest import Manifest, Part, StoredFile
 
-_CLOCKS = ("modified", "ETag", "etag", "generation", "mtime", "created")
+_TAGS = ("ETag", "etag", "generation")
+_CLOCKS = ("modified", *_TAGS, "mtime", "created")
 
 
 def listed_files(folder: Location) -> dict[str, Info]:
@@ -43,15 +44,24 @@ def sealed(parts: dict[str, Part], folder: Location) -> dict[str, Part]:
 def intact(
     store: Destination, manifest: Manifest, among: Sequence[StoredFile] | None = None
 ) -> list[StoredFile]:
-    """The files that have their size, and their stamp or else their checksum."""
+    """Find the files that are as they were published.
+
+    A power cut can empty a file and leave its size and time. So a file on a disk is read once
+    before those are trusted. An object store's tag changes with the bytes, and needs no such look.
+    """
     found = listed_files(store.file(manifest.page).parent)
     files = manifest.files() if among is None else among
     sized = [file for file in files if found.get(file.path, {}).get("size") == file.size]
-    touched = [file for file in sized if file.stamp not in (None, _stamp(found[file.path]))]
-    checksums = on_threads(lambda file: _checksum(store.file(file.path)), touched)
-    edited = {
-        file.path for file, own in zip(touched, checksums, strict=True) if own != file.checksum
-    }
+    doubtful = {file.path for file in sized if file.stamp not in (None, _stamp(found[file.path]))}
+    unread = {f.path for f in sized if not (f.verified or any(map(found[f.path].get, _TAGS)))}
+    if unread and store.marked(manifest.version, "verified"):
+        unread = set()
+    read = [file for file in sized if file.path in doubtful or file.path in unread]
+    checksums = on_threads(lambda file: _checksum(store.file(file.path)), read)
+    edited = {file.path for file, own in zip(read, checksums, strict=True) if own != file.checksum}
+    if unread and among is None and not edited and len(sized) == len(files):
+        with suppress(StorageError):  # without the mark, the next run only reads them again
+            store.mark(manifest.version, "verified")
     return [file for file in sized if file.path not in edited]
 
 
@@ -63,7 +73,7 @@ def _checksum(file: Location) -> str | None:
     digest = xxhash.xxh3_128()
     try:
         with file.open() as stream:
-            while len(block := stream.read_buffer(8 << 20)):
+            while len(block := stream.read_buffer(1 << 19 if file.local else 8 << 20)):
                 digest.update(block)
     except FileNotFoundError:
         return None
