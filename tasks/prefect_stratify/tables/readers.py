@@ -93,6 +93,8 @@ class Reader(ABC):
     typed = True  # or else every cell is text
     portable = True  # whether another machine can read it
     seeks = False  # whether rows in its middle are about as quick to get as its first
+    quick_bytes = 16 << 20  # how much of it can be read in no time, as for a sample
+    least_bytes = 1 << 20  # what even one row costs for each column, such as a page
     options: Sequence[str] = ()  # the reading options that it heeds
     rows: int | None = None  # if they are known without reading
     number = 0  # its place among the source's readers
@@ -171,7 +173,7 @@ class Reader(ABC):
             except pa.ArrowException as error:
                 raise StratifyError(
                     f"The column {quoted(each.name)} in {self.place} cannot become {each.type}, "
-                    f"which another file needs: {error}. Save all files with one type."
+                    f"as the other rows need: {gist(error)}. Cast it to one type everywhere."
                 ) from None
         return pa.Table.from_arrays(columns, schema=wanted)
 

@@ -17,8 +17,7 @@ from ...tables import Batch, Source
 from ...tables.cells import read_numbers, spells_missing
 
 _ROWS, _COLUMNS, _PLACES = 25_000, 500, 32
-_READ_BYTES, _PARSED_BYTES = 16 << 20, 2 << 20
-_PAGE_BYTES, _DECODED_BYTES = 1 << 20, 96 << 20  # even one row costs a page of each column
+_WHOLE_BYTES, _DECODED_BYTES = 16 << 20, 96 << 20
 
 
 @dataclass
@@ -44,14 +43,14 @@ class Sampling:
             return None
         if (
             total := sum(reader.weight for reader in chosen)
-        ) > _READ_BYTES and not source.steadfast:
-            cost = min(total / len(chosen), len(numeric) * _PAGE_BYTES)
+        ) > _WHOLE_BYTES and not source.steadfast:
+            cost = min(total / len(chosen), len(numeric) * chosen[0].least_bytes)
             chosen = chosen[
                 :: math.ceil(len(chosen) / min(_PLACES, max(2, _DECODED_BYTES // cost)))
             ]
         total = sum(reader.weight for reader in chosen) or 1
-        text = any(reader.format != "parquet" for reader in chosen)
-        share = 1 if source.steadfast else min(1, (_PARSED_BYTES if text else _READ_BYTES) / total)
+        budget = min(reader.quick_bytes for reader in chosen)
+        share = 1 if source.steadfast else min(1, budget / total)
         return cls(pa.schema(numeric), {reader.number for reader in chosen}, share, _ROWS / total)
 
     def take(self, batch: Batch) -> tuple[Ints, pa.Table] | None:
