@@ -2,13 +2,16 @@
 
 import errno
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import duckdb
@@ -20,10 +23,10 @@ from hypothesis import strategies as st
 import prefect_stratify as ps
 from helpers import people, unordered
 from independent import on_disk, rows_in
-from prefect_stratify.steps.persist import Destination, attempts, reuse
+from prefect_stratify.steps.persist import Destination, attempts, reuse, stamps
 from prefect_stratify.storage import Location
 from prefect_stratify.tables import readers
-from prefect_stratify.tables.sources import files
+from prefect_stratify.tables.sources.common import file_source as files
 from relay import relay
 from test_destination import DYING_RUN, OPTIONS, assert_tidy
 
@@ -235,6 +238,53 @@ def test_only_files_that_are_as_published_are_reused(days, out, damage, night):
         assert (path.stat().st_ino in inodes(second)) == (damage == "touch")
 
 
+@pytest.mark.parametrize("night", [[3], []])
+def test_a_part_that_a_power_cut_emptied_is_written_again(days, out, night):
+    path = Path(ps.split_file(days, out, **OPTIONS).parts["test"].files[1].path)
+    before = path.stat()
+    path.chmod(0o644)
+    path.write_bytes(bytes(before.st_size))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    add(days, *night)
+    second = ps.split_file(days, out, **OPTIONS)
+    assert second.version == 2 and before.st_ino not in inodes(second)
+    assert_holds(second, days)
+
+
+@pytest.mark.parametrize("second_night", [[3], []])
+def test_a_parts_file_is_read_once_and_then_trusted(days, out, monkeypatch, second_night):
+    def counting(file):
+        read[os.stat(file.path).st_ino] += 1
+        return checksum(file)
+
+    read, checksum = Counter(), stamps._checksum
+    monkeypatch.setattr(stamps, "_checksum", counting)
+    for night in ([], second_night, [], [4], [], []):
+        add(days, *night)
+        latest = ps.split_file(days, out, **OPTIONS)
+    assert read == dict.fromkeys(inodes(latest), 1)
+
+
+def test_a_folder_whose_entries_have_no_inode_as_on_windows(days, out, monkeypatch):
+    class Entry:
+        def __init__(self, entry):
+            self.name, self.path, self.is_dir = entry.name, entry.path, entry.is_dir
+
+        def stat(self):
+            real = os.stat(self.path)
+            names = ("st_mode", "st_size", "st_ctime_ns", "st_mtime_ns")
+            return SimpleNamespace(st_ino=0, **{name: getattr(real, name) for name in names})
+
+        def __fspath__(self):
+            return self.path
+
+    scandir = os.scandir
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", lambda path: nullcontext(list(map(Entry, scandir(path)))))
+        manifest = ps.split_file(days, out, **OPTIONS)
+    assert_holds(manifest, days)
+
+
 @pytest.mark.parametrize("trusted", [True, False])
 def test_an_edit_that_keeps_size_and_time_is_seen(days, out, monkeypatch, trusted):
     def save(income):
@@ -377,3 +427,19 @@ def test_on_dask_a_night_writes_only_its_own_shards(server, days, out, monkeypat
     assert sorted(path.name for path in out.parent.glob("wrote-*")) == ["wrote-3", "wrote-4"]
     assert inodes(first) < inodes(second)
     assert_holds(second, days)
+
+
+def test_a_night_on_s3_asks_for_no_other_kind_of_sources_markers(s3, bucket, out):
+    def night(number):
+        s3.pipe(f"{bucket}/lake/in/{number}.parquet", day(number).to_parquet())
+        ps.split_file(
+            f"{bucket}/lake/in", out, storage_options={"endpoint_url": front.url}, **OPTIONS
+        )
+
+    asked = []
+    with relay(os.environ["AWS_ENDPOINT_URL"]) as front:
+        night(0)
+        front.rule = lambda request: asked.append(request.path)
+        night(1)
+    assert asked
+    assert not [path for path in asked if re.search("_delta_log|hoodie|dataset_|state", path)]

@@ -21,7 +21,7 @@ from .options import (
 )
 from .options.keywords import FlowOptions
 from .steps.persist import Manifest
-from .tables.sources.stream import is_stream
+from .tables.sources.common.streams import is_stream
 from .tasks.credentials import locate
 from .tasks.embedded import Records
 
@@ -47,7 +47,7 @@ def split_dataset(
         Writing.among(options),
     )
     credentials = Access.among(options).credentials
-    root = locate(destination, credentials)
+    root = locate(destination, credentials, source)
     with Records() as recorded:
         steps = Steps(
             recorded(tasks.bin_if_continuous),

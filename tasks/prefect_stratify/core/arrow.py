@@ -125,8 +125,21 @@ def _uuid_texts(array: pa.Array) -> pa.Array:
 
 
 def without_views(field: pa.Field) -> pa.Field:
-    """Arrow cannot pick rows from its view types."""
-    return field.with_type(_VIEWS[field.type]) if field.type.id in _VIEW_IDS else field
+    """Replace view types at any depth, because Arrow cannot pick rows from them."""
+    kind = field.type
+    if kind.id in _VIEW_IDS:
+        return field.with_type(_VIEWS[kind])
+    if pa.types.is_struct(kind):
+        return field.with_type(pa.struct(list(map(without_views, kind))))
+    if pa.types.is_map(kind):
+        key, item = without_views(kind.key_field), without_views(kind.item_field)
+        return field.with_type(pa.map_(key, item, kind.keys_sorted))
+    if pa.types.is_large_list(kind):
+        return field.with_type(pa.large_list(without_views(kind.value_field)))
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        size = getattr(kind, "list_size", -1)
+        return field.with_type(pa.list_(without_views(kind.value_field), size))
+    return field
 
 
 def widened(field: pa.Field) -> pa.Field:

@@ -19,8 +19,8 @@ from ..steps.load import completed, read_dataset, with_contents, with_copies
 from ..steps.split import History, extend, stratified_split
 from ..tables import Opening
 from ..tables.frames import is_a, is_frame
-from ..tables.sources.frame import FrameSource
-from ..tables.sources.stream import batches_of, is_stream
+from ..tables.sources.common.frame_source import FrameSource
+from ..tables.sources.common.streams import collected, is_stream
 from .adopting import adopted, audited, history_of
 from .pipeline import restarted, validate
 
@@ -144,7 +144,7 @@ def split(
 
 def _collected(stream: Any) -> tuple[Any, Callable[[Any], Any] | None]:
     """All of a stream's rows, and the way back to its kind, if there is one."""
-    table = pa.Table.from_batches(batches_of(stream))
+    table = collected(stream)
     if is_a(stream, "polars", "LazyFrame"):
         polars = sys.modules["polars"]
         return polars.from_arrow(table), polars.DataFrame.lazy

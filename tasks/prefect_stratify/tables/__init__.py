@@ -6,7 +6,7 @@ from .output import Output, Stored
 from .readers import Batch, Opening, Reader, Shard
 from .source import Source
 from .sources import open_source
-from .sources.listing import VERSION_FOLDER
+from .sources.common.listing import VERSION_FOLDER
 
 __all__ = [
     "VERSION_FOLDER",

@@ -105,7 +105,7 @@ def unite(
                 kinds = [f"{kind} in {where}" for kind, where in seen[name].items()]
                 raise StratifyError(
                     f"The column {quoted(name)} is {', '.join(kinds[:-1][:5])} but {kinds[-1]}. "
-                    "Save every file with one type."
+                    "Cast it to one type everywhere."
                 )
     first = schemas[0][1]
     widened = {field.name for field in first if fields[field.name].type != field.type}

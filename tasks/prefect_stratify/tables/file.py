@@ -18,6 +18,7 @@ class File:
     constants: dict[str, str | None] = field(default_factory=dict)  # from hive folders
     place: str = ""  # what messages and manifests call it
     held: bytes | None = None  # its bytes, if they have been read already
+    real_path: str | None = None  # on a disk, once links are followed
 
     def __post_init__(self) -> None:
         self.place = self.place or storable(str(self.location))

@@ -101,6 +101,9 @@ def words(array: pa.Array, *, loose: bool) -> Words:
 
 def exact_words(array: pa.Array) -> Words:
     """Words that any difference changes, even one of spelling."""
+    if pa.types.is_dictionary(array.type) and 0 < len(array.dictionary) <= len(array):
+        known = exact_words(array.dictionary)
+        return _zero_nulls(known.take(arrow.to_numpy(array.indices), mode="clip"), array)
     array = arrow.plain(array)
     kind = array.type
     if kind in (pa.null(), pa.bool_()):

@@ -2,12 +2,15 @@
 
 import base64
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pyarrow as pa
 
+from ..core.errors import StratifyError, quoted
+
 _PANDAS, _SPARK = b"pandas", b"org.apache.spark.sql.parquet.row.metadata"
+_HUGGING_FACE = b"huggingface"
 _BROKEN = (ValueError, TypeError, KeyError, AttributeError, IndexError)
 
 
@@ -24,13 +27,34 @@ def named_range(schema: pa.Schema) -> tuple[str, range] | None:
     return (name, values) if isinstance(name, str) and name not in schema.names else None
 
 
-def class_labels(schema: pa.Schema) -> list[str]:
-    """The columns of numbers that Hugging Face notes as classes."""
+def class_labels(schema: pa.Schema) -> dict[str, list[str]]:
+    """Find the columns of numbers that Hugging Face notes as classes, and the classes' names."""
     try:
-        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-        return [n for n, own in features.items() if "_type" in own and own["_type"] == "ClassLabel"]
+        features = json.loads(schema.metadata[_HUGGING_FACE])["info"]["features"]
+        return {
+            name: own.get("names") or []
+            for name, own in features.items()
+            if "_type" in own and own["_type"] == "ClassLabel"
+        }
     except _BROKEN:
-        return []
+        return {}
+
+
+def with_class_labels(schema: pa.Schema, files: Sequence[tuple[str, pa.Schema]]) -> pa.Schema:
+    """Take the note of the file that names most classes. The others must number them alike."""
+    noted = {(own.metadata or {}).get(_HUGGING_FACE): (place, own) for place, own in files}
+    labels = [(class_labels(own), place, note) for note, (place, own) in noted.items() if note]
+    if not labels:
+        return schema
+    most, where, note = max(labels, key=lambda each: sum(map(len, each[0].values())))
+    for own, place, _ in labels:
+        for name, classes in own.items():
+            if classes != most.get(name, classes)[: len(classes)]:
+                raise StratifyError(
+                    f"The numbers in {quoted(name)} stand for other classes in {place} than in "
+                    f"{where}. Save every file with the same ClassLabel names."
+                )
+    return schema.with_metadata({**(schema.metadata or {}), _HUGGING_FACE: note})
 
 
 def with_index(schema: pa.Schema, name: str) -> pa.Schema:
@@ -66,7 +90,8 @@ def meaning(schema: pa.Schema) -> Any:
     """The notes that bear on how rows are read back, without what differs from file to file."""
     metadata = schema.metadata or {}
     note = json.loads(metadata.get(_PANDAS, b"{}"))
-    return [note.get("columns"), index_of(schema), metadata.get(_SPARK, b"").hex()]
+    labels = [class_labels(schema)] if _HUGGING_FACE in metadata else []
+    return [note.get("columns"), index_of(schema), metadata.get(_SPARK, b"").hex(), *labels]
 
 
 def _for_pandas(note: dict[str, Any], schema: pa.Schema, widened: Collection[str]) -> Any:

@@ -15,6 +15,7 @@ from ..core.parallel import FanOut, InTurn, on_threads, packed
 from ..storage import storage_errors
 from . import readers
 from .columns import Names, unite
+from .notes import class_labels, with_class_labels
 from .readers import Opening, Reader, Shard
 
 
@@ -39,7 +40,7 @@ class Source(ABC):
     format: str | None = None  # of its parts, if not that of its files
     options: Sequence[str] = ()  # the reading options that it heeds, besides its files'
     table_version: int | None = None
-    types: Mapping[str, pa.DataType] = {}  # of columns whose files do not tell
+    declared_schema: pa.Schema | None = None  # a table's log outranks what its files hold
 
     @abstractmethod
     def open(self) -> list[Reader]:
@@ -155,17 +156,20 @@ class Source(ABC):
         if not opened:
             raise StratifyError(f"{self.place} is empty. Give a table with a header and rows.")
         kinds = _by_columns(opened)
-        fixed = {name: kind for each in opened for name, kind in each.fixed.items()}
-        schema = unite([(own[0].place, _whole(own[0])) for own in kinds], {**fixed, **self.types})
-        names = Names(schema.names)
+        if (schema := self.declared_schema) is None:
+            fixed = {name: kind for each in opened for name, kind in each.fixed.items()}
+            schema = unite([(own[0].place, _whole(own[0])) for own in kinds], fixed)
+            schema = with_class_labels(schema, [(each.place, each.schema) for each in opened])
+        names, labels = Names(schema.names), class_labels(schema)
         for own in kinds:
             columns = _whole(own[0]).names
             if columns != names.all:
-                self._require(own, Names(columns), names)
+                if self.declared_schema is None:
+                    self._require(own, Names(columns), names)
                 for reader in own:
                     reader.unite(names)
         for number, reader in enumerate(opened):
-            reader.number = number
+            reader.number, reader.categorical = number, [*reader.categorical, *labels]
         if opened[-1].file:
             schema = pa.schema(map(arrow.widened, schema), schema.metadata)
         return opened, schema

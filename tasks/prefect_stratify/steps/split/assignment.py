@@ -11,7 +11,7 @@ from ...core.hashing import checksum
 from ...options import SplitSpec
 from ...report import Changes
 
-ALGORITHM = 2  # rises whenever a seed would give another split
+ALGORITHM = 3  # rises whenever a seed would give another split
 
 
 def _packed(parts: Ints) -> str:

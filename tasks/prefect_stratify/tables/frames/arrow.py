@@ -5,12 +5,14 @@ import pyarrow as pa
 
 from ...core import arrow
 from ...core.arrays import Ints
+from ..notes import class_labels
 from .base import Frame
 
 
 class ArrowFrame(Frame):
     def __init__(self, native: pa.Table) -> None:
         super().__init__(native, native.column_names)
+        self.categorical = list(class_labels(native.schema))
 
     def column(self, name: str) -> pa.ChunkedArray:
         return self.native[name]

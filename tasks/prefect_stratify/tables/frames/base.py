@@ -18,6 +18,7 @@ class Frame(ABC):
     """Work is put off until it is asked for, so `native` must not see later edits."""
 
     categorical: Sequence[str] = ()  # columns of classes that Arrow's types do not show as such
+    lists_categories = False  # whether a column's categories, in their order, are part of its type
 
     def __init__(self, native: Any, names: list[str]) -> None:
         check_header(names, "The table")
@@ -64,13 +65,13 @@ class Frame(ABC):
         return schema.with_metadata(self.notes() or {})
 
 
-def to_arrow(values: Any) -> tuple[pa.ChunkedArray, bool]:
+def to_arrow(values: Any, *, nan_is_missing: bool = True) -> tuple[pa.ChunkedArray, bool]:
     """A sequence in Arrow, and whether it is unchanged: mixed values become text."""
     given = plain(values)
     try:
         values = given.to_arrow() if hasattr(given, "to_arrow") else given
         if not isinstance(values, pa.Array | pa.ChunkedArray):
-            values = pa.array(given, from_pandas=True)
+            values = pa.array(given, from_pandas=nan_is_missing)
             # Arrow takes the first value's type, and would drop later times of day.
             if values.type == pa.date32() and any(
                 issubclass(t, datetime) for t in set(map(type, given))

@@ -10,7 +10,7 @@ from .base import Frame
 class DatasetFrame(Frame):
     def __init__(self, native: Any) -> None:
         super().__init__(native, list(native.column_names))
-        self.categorical = class_labels(native.features.arrow_schema)
+        self.categorical = list(class_labels(native.features.arrow_schema))
 
     def column(self, name: str) -> Any:
         return self.native.with_format("arrow").select_columns([name])[:][name]

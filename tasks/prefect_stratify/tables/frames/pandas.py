@@ -10,6 +10,8 @@ from .base import Frame, plain
 
 
 class PandasFrame(Frame):
+    lists_categories = True
+
     def __init__(self, native: pd.DataFrame) -> None:
         names, index = [str(label) for label in native.columns], native.index
         self._at = {name: at for at, name in enumerate(names)}

@@ -1,27 +1,73 @@
 """A query on a DuckDB file."""
 
+import re
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import pyarrow as pa
 
+from ...core.errors import StratifyError
 from ...core.extras import optional
-from ..readers import BATCH_ROWS
-from .database import DatabaseSource
-from .spool import with_schema
+from .common.database import DatabaseSource
+from .common.duckdb_types import relation_batches
+
+_SETTING = threading.Lock()
 
 
 class DuckdbSource(DatabaseSource):
-    schemes = ("duckdb",)
+    scheme, passing = "duckdb", re.compile("Could not set lock|used by another process")
 
     def fetched(self) -> Iterator[pa.RecordBatch]:
         duckdb = optional("duckdb", "duckdb", "A DuckDB source")
-        with duckdb.connect(self.file(), read_only=True) as connection:
-            # Even a read-only connection lets COPY write files.
-            kinds = [each.type for each in connection.extract_statements(self.query)]
-            if kinds != [duckdb.StatementType.SELECT]:
+        with self._connection(duckdb) as connection, _installing_nothing(connection):
+            connection.execute("SET SESSION TimeZone = 'UTC'")
+            connection.execute("BEGIN TRANSACTION READ ONLY")
+            if not self._only_reads(connection, duckdb):
                 raise ValueError("it is not a single SELECT")
-            connection.execute("SET TimeZone = 'UTC'")
-            yield from with_schema(connection.sql(self.query).to_arrow_reader(BATCH_ROWS))
+            relation = connection.sql(self.query)
+            self.type_names = list(map(str, relation.types))
+            yield from relation_batches(relation)
+
+    def _only_reads(self, connection: Any, duckdb: Any) -> bool:
+        """Even a read-only connection lets COPY write files, also from inside a SELECT."""
+        kinds = [each.type for each in connection.extract_statements(self.query)]
+        if kinds != [duckdb.StatementType.SELECT]:
+            # PIVOT counts as several statements, but it can be a subquery as no other can.
+            connection.extract_statements(f"SELECT * FROM (\n{self.query}\n)")
+            if kinds[1:] and ";" in self.query:
+                return False
+        if not re.search(r"\bcopy\b", self.query, re.IGNORECASE):
+            return True
+        [(_, plan)] = connection.execute(f"EXPLAIN (FORMAT json) {self.query}").fetchall()
+        return not re.search(r'"name": "\w*COPY_TO_FILE', plan)
+
+    def _connection(self, duckdb: Any) -> Any:
+        """A process opens a file once, and its further connections must ask for the same mode."""
+        for read_only in (True, False):
+            with suppress(duckdb.ConnectionException, duckdb.BinderException):
+                return duckdb.connect(self.file(), read_only=read_only)
+        raise StratifyError(
+            f"This process has {self.file()} open with its own `config`, so DuckDB allows no other "
+            "connection. Give connection.sql(query) as the source, or close that connection."
+        )
 
 
-open_source = DuckdbSource.opened
+@contextmanager
+def _installing_nothing(connection: Any) -> Iterator[None]:
+    """The setting is shared with the process's other connections to the file, so it is put back."""
+    with _SETTING:
+        name = "autoinstall_known_extensions"
+        if not connection.execute(f"SELECT current_setting('{name}')").fetchone()[0]:
+            yield
+            return
+        with connection.cursor() as other:
+            other.execute(f"SET {name} = false")
+            try:
+                yield
+            finally:
+                other.execute(f"SET {name} = true")
+
+
+open_source = DuckdbSource

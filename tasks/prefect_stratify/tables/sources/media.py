@@ -16,12 +16,11 @@ from ...core.errors import StratifyError, listed, storable
 from ...core.hashing import checksum, fingerprint
 from ...core.parallel import THREADS, on_threads
 from ...storage import Location, storage_errors
-from ..columns import fold
 from ..formats import FORMATS, format_named
 from ..readers import SMALL_BYTES, Opening
 from ..source import Source
-from .frame import FrameSource
-from .listing import VERSION_FOLDER, folder_with
+from .common.frame_source import FrameSource
+from .common.listing import VERSION_FOLDER, Place
 
 # Cameras begin names with "_", so only a system's own files and a destination's are passed over.
 _HIDDEN = re.compile(
@@ -95,13 +94,14 @@ class MediaSource(FrameSource):
             )
 
 
-def open_source(given: Any, opening: Opening) -> Source | None:
-    if "label" not in map(fold, opening.heading) or not (folder := folder_with(given)):
-        return None
+def open_source(given: Place, opening: Opening) -> Source | None:
+    folder = given.location
     with storage_errors(f"list {folder}"):
-        if any(format_named(name) or "=" in name for name in folder.names()):
+        top = folder.names() if folder.local else {path.partition("/")[0] for path in given.files}
+        if any(format_named(name) or "=" in name for name in top):
             return None
-        found = sorted(path for path in folder.paths() if not _HIDDEN.search(f"/{path}"))
+        every = folder.paths() if folder.local else given.files
+        found = sorted(path for path in every if not _HIDDEN.search(f"/{path}"))
         paths, loose = [p for p in found if "/" in p], [p for p in found if "/" not in p]
         endings = {path.partition(".")[2]: path for path in paths}
         if (

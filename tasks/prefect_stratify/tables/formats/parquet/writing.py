@@ -26,7 +26,8 @@ class ParquetOutput(Output):
     def prepare(self, source: Source, codes: Collection[str]) -> None:
         own = [reader for reader in source.readers if reader.format == self.format]
         storing = max(own, key=lambda reader: reader.weight).style() if own else None
-        if storing and any(reader.fixed for reader in own):  # some file has far dates
+        # INT96 overflows on far dates, and does not say whether a time has a zone.
+        if storing and (source.declared_schema or any(reader.fixed for reader in own)):
             storing = replace(storing, int96=False)
         self.settings = self._like(storing) if storing else self._by_type()
         # Text is written straight from its dictionary, under the schema that it came with.

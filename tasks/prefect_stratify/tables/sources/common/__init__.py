@@ -1,0 +1,1 @@
+"""What several kinds of source are built from. No kind imports another kind."""
