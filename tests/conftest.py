@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from helpers import free_port, running, wait_for
+from postgres import INITDB, running_postgres
 
 # Before Prefect or a cloud's client is imported: nothing may reach the user's servers or accounts.
 _theirs = (
@@ -107,6 +108,15 @@ def bucket(s3):
     name = f"s3://bucket-{uuid.uuid4().hex[:8]}"
     s3.mkdir(name)
     return name
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The address of a PostgreSQL server, whose password is in PGPASSWORD."""
+    if not INITDB:
+        pytest.skip("PostgreSQL's initdb is not installed")
+    with running_postgres() as address:
+        yield address
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import re
 import sys
 import tracemalloc
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from datetime import timedelta
 
 import fsspec
@@ -16,9 +16,10 @@ import pytest
 import emulators
 import prefect_stratify as ps
 from helpers import moved, table
+from postgres import PASSWORD
 from prefect_stratify.core.errors import StorageError, TransientStorageError
 from prefect_stratify.steps.persist import Destination, attempts
-from prefect_stratify.storage import Location, storage_errors
+from prefect_stratify.storage import Location, by_store, options_for, storage_errors
 from prefect_stratify.tables import readers
 from relay import relay
 
@@ -222,3 +223,66 @@ def test_a_client_that_quotes_a_credential_is_not_quoted(monkeypatch):
     monkeypatch.setattr(fsspec, "url_to_fs", refusing)
     with pytest.raises(ps.StratifyError, match="Cannot open gs:// addresses: …"):
         Location("gs://lake", {"token": "dummy.token"})
+
+
+@pytest.mark.parametrize(
+    ("options", "addresses", "expected"),
+    [
+        ({"password": "a"}, "postgresql sftp", [{"password": "a"}, {}]),
+        ({"password": "a", "key": "b"}, "postgres s3", [{"password": "a"}, {"key": "b"}]),
+        (
+            {"postgresql": {"user": "a"}, "password": "b"},
+            "postgresql ssh",
+            [{"user": "a"}, {"password": "b"}],
+        ),
+        ({"key": "b"}, "https s3a", [{}, {"key": "b"}]),
+        ({"key": "b"}, "s3 s3a", [{"key": "b"}, {"key": "b"}]),
+        ({"gcs": {"token": "a"}, "key": "b"}, "gs s3", [{"token": "a"}, {"key": "b"}]),
+    ],
+)
+def test_each_store_of_a_run_gets_only_its_own_options(options, addresses, expected):
+    filed = by_store(options, *(f"{scheme}://host/path" for scheme in addresses.split()))
+    assert [options_for(scheme, filed) for scheme in addresses.split()] == expected
+
+
+def test_options_that_could_be_either_stores_are_refused():
+    with pytest.raises(ps.StratifyError, match=r'which store they are for.*"sftp"'):
+        by_store({"password": "a"}, "sftp://host/path", "s3://bucket/path")
+
+
+@on("s3", "sftp")
+def test_a_databases_password_stays_from_the_destinations_client(store, postgres, monkeypatch):
+    def watching(url, **options):
+        seen.append(options)
+        return url_to_fs(url, **{**options, **store.options})
+
+    seen, url_to_fs = [], fsspec.url_to_fs
+    monkeypatch.setattr(fsspec, "url_to_fs", watching)
+    monkeypatch.delenv("PGPASSWORD")
+    query = "SELECT i AS id, i % 2 AS y FROM generate_series(1, 50) AS i"
+    secret = {"password": PASSWORD}
+    manifest = ps.split_file(
+        postgres, f"{store.url}/out", query=query, storage_options=secret, **OPTIONS
+    )
+    assert manifest.rows == 50 and seen and PASSWORD not in repr(seen)
+
+
+@on("azure")
+@pytest.mark.parametrize("outcome", ["success", "failed"])
+def test_a_copy_that_is_pending_on_azure_is_waited_for(store, outcome):
+    def slowly(request):
+        def forward():
+            status, headers, body = forwarded()
+            return status, [*(h for h in headers if h[0] != name), (name, states.pop(0))], body
+
+        name, forwarded = "x-ms-copy-status", request.forward
+        if request.command == "HEAD" and request.path.endswith("/copy") and states:
+            request.forward = forward
+
+    root, states = Location(store.url, store.options), ["pending", "pending", outcome]
+    (root / "original").write(b"rows")
+    store.relay.rule = slowly
+    failing = pytest.raises(TransientStorageError) if outcome == "failed" else nullcontext()
+    with failing, storage_errors("copy"):
+        (root / "original").copy_to(root / "copy")
+    assert not states

@@ -13,17 +13,10 @@ from adbc_driver_postgresql import dbapi
 import prefect_stratify as ps
 from helpers import command, free_port, moved, table
 from independent import on_disk, rows_in
-from postgres import INITDB, PASSWORD, running_postgres
+from postgres import PASSWORD
+from prefect_stratify.core.errors import TransientStorageError
 
 JOB = {"by": "y", "key": "id"}
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    if not INITDB:
-        pytest.skip("PostgreSQL's initdb is not installed")
-    with running_postgres() as address:
-        yield address
 
 
 def executed(address, statement):
@@ -76,6 +69,25 @@ def test_the_least_edit_is_a_new_version(database, out, change):
     assert ps.split_file(database, out, query="SELECT * FROM t", **JOB).version == 2
 
 
+def test_labels_that_two_rows_swap_are_a_new_version(database, out):
+    executed(database, "UPDATE t SET y = CASE id % 2 WHEN 0 THEN 'a' ELSE 'b' END")
+    ps.split_file(database, out, query="SELECT * FROM t", **JOB)
+    for version, rows in enumerate(["id < 2", "id >= 0"], 2):
+        executed(database, f"UPDATE t SET y = CASE y WHEN 'a' THEN 'b' ELSE 'a' END WHERE {rows}")
+        manifest = ps.split_file(database, out, query="SELECT * FROM t", **JOB)
+        found = {
+            (row["id"], row["y"]) for part in manifest.parts for row in rows_in(manifest, part)
+        }
+        assert manifest.version == version
+        assert found == set(executed(database, "SELECT id, y FROM t"))
+
+
+@pytest.mark.parametrize("ending", ["; -- it's all", ";\n/* done; */ ;", " -- no; more"])
+def test_a_query_may_end_in_a_comment(database, out, ending):
+    query = f"SELECT id, y, '; -- kept' AS \"a;\" FROM t{ending}"
+    assert rows_in(ps.split_file(database, out, query=query, **JOB), "test")[0]["a;"] == "; -- kept"
+
+
 def test_a_query_cannot_write(database, out, tmp_path):
     for query in [
         "DELETE FROM t RETURNING *",
@@ -83,6 +95,9 @@ def test_a_query_cannot_write(database, out, tmp_path):
         "SELECT * FROM t) AS a; COMMIT; DELETE FROM t; SELECT * FROM (SELECT 1",
         "WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone",
         f"COPY t TO '{tmp_path}/copy.csv'",
+        f"COPY (PIVOT t ON y USING sum(x)) TO '{tmp_path}/copy.csv'",
+        f"WITH c AS (COPY t TO '{tmp_path}/copy.csv') SELECT * FROM t",
+        f"SELECT * FROM t); COPY t TO '{tmp_path}/copy.csv'; SELECT * FROM (SELECT * FROM t",
         f"VACUUM INTO '{tmp_path}/copy.csv'",
     ]:
         with pytest.raises(ps.StratifyError, match="only reads"):
@@ -113,7 +128,7 @@ def test_a_missing_database_library_or_file_is_named(tmp_path, out, monkeypatch)
     assert not (tmp_path / "none.db").exists()
     with pytest.raises(ps.StratifyError, match="needs a database"):
         ps.split_file(table(10), out, **job)
-    monkeypatch.setitem(sys.modules, "adbc_driver_sqlite.dbapi", None)
+    monkeypatch.setitem(sys.modules, "adbc_driver_sqlite", None)
     with pytest.raises(ps.StratifyError, match="extra `sqlite`"):
         ps.split_file(f"sqlite:///{tmp_path}/none.db", out, **job)
 
@@ -126,6 +141,10 @@ def test_a_missing_database_library_or_file_is_named(tmp_path, out, monkeypatch)
         (1, 0.5, 0.5),
         (0.5, 2**60 + 1, str(2**60 + 1)),
         ("text", 0.1 + 0.2, "0.30000000000000004"),
+        ("text", b"\xff", b"\xff"),
+        ("text", b"valid", b"valid"),
+        (b"blob", 0.1 + 0.2, b"0.30000000000000004"),
+        ("text", "a\0b", "a\0b"),
     ],
 )
 @pytest.mark.parametrize("rows", [10, 90_000])
@@ -176,8 +195,6 @@ def test_a_password_goes_nowhere(postgres, server, out, monkeypatch):
 
 
 def test_a_server_that_is_down_is_worth_a_retry(out):
-    from prefect_stratify.core.errors import TransientStorageError
-
     with pytest.raises(TransientStorageError):
         ps.split_file(f"postgresql://127.0.0.1:{free_port()}/x", out, query="SELECT 1", **JOB)
 

@@ -5,7 +5,9 @@ import json
 import os
 import string
 import struct
+import subprocess
 import sys
+from datetime import UTC, datetime
 
 import datasets
 import duckdb
@@ -15,11 +17,12 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, Field, write_deltalake
 
 import prefect_stratify as ps
 from helpers import moved, table
 from independent import on_disk, rows_in
+from prefect_stratify.tables.sources import registry
 
 JOB = {"by": "y", "key": "id"}
 
@@ -208,3 +211,126 @@ def test_a_delta_table_without_its_library_is_refused(tmp_path, out, monkeypatch
     monkeypatch.setitem(sys.modules, "deltalake", None)
     with pytest.raises(ps.StratifyError, match="extra `delta`"):
         ps.split_file(tmp_path / "lake", out, **JOB)
+
+
+def classed(names, rows=60):
+    features = datasets.Features(id=datasets.Value("int64"), y=datasets.ClassLabel(names=names))
+    columns = {"id": range(rows), "y": np.arange(rows) % len(names)}
+    return datasets.Dataset.from_dict(columns, features)
+
+
+def as_parquet(dataset, folder):
+    dataset.to_parquet(folder / "t.parquet")
+    return folder / "t.parquet"
+
+
+FORMS = {
+    "dataset": lambda dataset, _: dataset,
+    "iterable": lambda dataset, _: dataset.to_iterable_dataset(),
+    "table": lambda dataset, _: dataset.data.table,
+    "parquet": as_parquet,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_class_names_that_swap_are_a_new_version(form, tmp_path, out):
+    for version, names in enumerate((["cat", "dog"], ["dog", "cat"]), 1):
+        manifest = ps.split_file(FORMS[form](classed(names), tmp_path), out, **JOB)
+        test = datasets.Dataset(pq.read_table(manifest.parts["test"].path))
+        assert (manifest.version, test.features["y"].names) == (version, names)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_class_label_is_classes_however_many(form, tmp_path, out):
+    dataset = classed([f"kind {at}" for at in range(1000)], 3000)
+    [target] = ps.split_file(FORMS[form](dataset, tmp_path), out, **JOB).report.targets
+    assert (target.kind, target.strata) == ("classes", 1000)
+
+
+def test_files_may_add_classes_and_may_not_renumber_them(tmp_path, out):
+    classed(["cat", "dog"]).to_parquet(tmp_path / "in/0.parquet")
+    ps.split_file(tmp_path / "in", out, **JOB)
+    classed(["cat", "dog", "eel"]).to_parquet(tmp_path / "in/1.parquet")
+    for file in ps.split_file(tmp_path / "in", out, **JOB).files():
+        assert datasets.Dataset(pq.read_table(file.path)).features["y"].num_classes == 3
+    classed(["dog", "cat"]).to_parquet(tmp_path / "in/2.parquet")
+    with pytest.raises(ps.StratifyError, match="'y' stand for other classes"):
+        ps.split_file(tmp_path / "in", out, **JOB)
+
+
+def late_rows():
+    for at in range(9100):
+        row = {"id": at, "y": at % 2, "meta": {"a": at} | ({"b": "new"} if at >= 8192 else {})}
+        yield row | {"late": "here" if at >= 9000 else None} | ({"odd": 0.5} if at == 5 else {})
+
+
+def late_reader():
+    rows = list(late_rows())
+    batches = [pa.record_batch(pa.array(some)) for some in (rows[:8192], rows[8192:])]
+    return pa.RecordBatchReader.from_batches(batches[0].schema, batches)
+
+
+@pytest.mark.parametrize(
+    "stream", [late_reader, lambda: datasets.IterableDataset.from_generator(late_rows)]
+)
+def test_fields_and_values_that_come_late_are_kept(stream, out):
+    expected = pa.array(late_rows()).to_pylist()
+    assert whole(ps.split_file(stream(), out, **JOB)) == expected
+    held = [
+        row for part in ps.split(stream(), **JOB).values() for row in pa.table(part).to_pylist()
+    ]
+    assert sorted(held, key=lambda row: row["id"]) == expected
+
+
+@pytest.mark.parametrize("row", [5, 9000])
+@pytest.mark.parametrize("value", ["text", 2**60 + 1])
+def test_a_late_value_that_no_type_holds_with_the_others_is_refused(out, row, value):
+    def rows():
+        for at in range(9100):
+            yield {"id": at, "y": at % 2, "v": value if at == row else 0.5 if at < 8192 else None}
+
+    with pytest.raises(ps.StratifyError, match=r"column 'v'.* Cast it"):
+        ps.split_file(datasets.IterableDataset.from_generator(rows), out, **JOB)
+
+
+def test_a_column_that_only_the_log_has_is_a_new_version(tmp_path, out):
+    write_deltalake(lake := tmp_path / "lake", arrow(100))
+    ps.split_file(lake, out, **JOB)
+    DeltaTable(lake).alter.add_columns(Field("added", "string"))
+    second = ps.split_file(lake, out, **JOB)
+    assert second.version == 2
+    assert whole(second) == [row | {"added": None} for row in arrow(100).to_pylist()]
+
+
+@pytest.mark.parametrize("year", [2025, 9999])
+def test_a_delta_tables_parts_have_the_logs_schema_whatever_its_files_hold(tmp_path, out, year):
+    def timed(start):
+        times = pa.array([datetime(year, 1, 1, tzinfo=UTC)] * 100, pa.timestamp("us", "UTC"))
+        return arrow(100, start).append_column("at", times)
+
+    write_deltalake(lake := tmp_path / "lake", timed(0))
+    [file] = lake.glob("*.parquet")
+    write_deltalake(lake, timed(100), mode="append")
+    as_spark_writes = timed(0).append_column("_change_type", pa.nulls(100, pa.string()))
+    pq.write_table(as_spark_writes, file, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert whole(ps.split_file(lake, out, **JOB)) == timed(0).to_pylist() + timed(100).to_pylist()
+
+
+def test_a_remote_delta_table_is_read_while_it_has_no_deletion_vector(tmp_path, s3, bucket, out):
+    enabled = {"delta.enableDeletionVectors": "true"}
+    write_deltalake(tmp_path / "lake", arrow(100), configuration=enabled)
+    s3.put(str(tmp_path / "lake"), f"{bucket}/lake", recursive=True)
+    assert whole(ps.split_file(f"{bucket}/lake", out, **JOB)) == arrow(100).to_pylist()
+    for address in (f"{bucket}/lake/*.parquet", bucket):
+        with pytest.raises(ps.StratifyError, match="deleted rows"):
+            ps.split_file(address, out, **JOB)
+
+
+def test_a_run_imports_only_its_own_kind_of_source(tmp_path):
+    table(20).to_csv(tmp_path / "t.csv")
+    program = (
+        "import sys, prefect_stratify as ps; ps.split_file('t.csv', 'out', by='y'); "
+        "print(*(name.rpartition('sources.')[2] for name in sys.modules))"
+    )
+    imported = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert set(imported.split()) & set(registry.KINDS) == {"files"}
