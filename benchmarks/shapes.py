@@ -10,7 +10,7 @@ import tables
 from commands import KEYED, ours, peer
 from file_to_file import orders
 from measure import cached, heading, megabytes, race, ratio, row, scaled, timed, wanted
-from prefect_stratify.steps.persist.reading import found_types
+from prefect_stratify.destination.reading import found_types
 from tables import saved
 
 

@@ -19,8 +19,8 @@ import prefect_stratify as ps
 from helpers import command, moved, published, table
 from independent import on_disk
 from prefect_stratify import storage
+from prefect_stratify.destination import Destination, attempts
 from prefect_stratify.interfaces import pipeline
-from prefect_stratify.steps.persist import Destination, attempts
 
 OPTIONS = {"by": "y", "key": "id"}
 # Dies at the nth thing that it does to the destination, or once a file passes a size.

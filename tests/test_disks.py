@@ -11,7 +11,7 @@ import pytest
 
 import prefect_stratify as ps
 from helpers import published, table
-from prefect_stratify.steps.persist import Destination, attempts
+from prefect_stratify.destination import Destination, attempts
 from prefect_stratify.storage import Location, writing
 
 OPTIONS = {"by": "y", "key": "id"}

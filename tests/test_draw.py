@@ -15,7 +15,7 @@ import prefect_stratify as ps
 from helpers import classes, parts_of, published, sizes, table
 from prefect_stratify.core.arrays import sort_words
 from prefect_stratify.core.hashing import GOLDEN, mix
-from prefect_stratify.steps.split.picking import by_draw
+from prefect_stratify.steps.split.allocate.picking import by_draw
 
 
 def test_the_mix_is_splitmix64():

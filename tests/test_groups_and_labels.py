@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import prefect_stratify as ps
 from helpers import SEEDS, moved, parts_of, public, sizes, table, tally
-from prefect_stratify.steps.split.blas import one_thread
+from prefect_stratify.steps.split.optimise.blas import one_thread
 
 QUARTER = {"train": 0.75, "test": 0.25}
 

@@ -23,7 +23,7 @@ from hypothesis import strategies as st
 import prefect_stratify as ps
 from helpers import people, unordered
 from independent import on_disk, rows_in
-from prefect_stratify.steps.persist import Destination, attempts, reuse, stamps
+from prefect_stratify.destination import Destination, attempts, reuse, stamps
 from prefect_stratify.storage import Location
 from prefect_stratify.tables import readers
 from prefect_stratify.tables.sources.common import file_source as files

@@ -18,7 +18,7 @@ import prefect_stratify as ps
 from helpers import moved, table
 from postgres import PASSWORD
 from prefect_stratify.core.errors import StorageError, TransientStorageError
-from prefect_stratify.steps.persist import Destination, attempts
+from prefect_stratify.destination import Destination, attempts
 from prefect_stratify.storage import Location, by_store, options_for, storage_errors
 from prefect_stratify.tables import readers
 from relay import relay

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .core.errors import StratifyError, ValidationFailed
+    from .destination import Manifest
     from .interfaces.adopting import adopt
     from .interfaces.audit import check
     from .interfaces.dropins import StratifiedKFold, TimeSeriesSplit, train_test_split
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from .interfaces.reading import read_assignment, read_manifest, read_split
     from .options import SplitSpec
     from .report import Report
-    from .steps.persist import Manifest
 
 __all__ = [
     "Manifest",
@@ -36,7 +36,7 @@ __all__ = [
 
 # Names load on first use, so that the command's --help need not import NumPy and Arrow.
 _HOMES = {
-    "Manifest": "steps.persist",
+    "Manifest": "destination",
     "Report": "report",
     "Split": "interfaces.memory",
     "SplitSpec": "options",

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from . import tasks
 from .core.errors import StratifyError
+from .destination import Manifest
 from .interfaces.pipeline import Steps, publish
 from .options import (
     DESTINATION,
@@ -20,7 +21,6 @@ from .options import (
     spelled_out,
 )
 from .options.keywords import FlowOptions
-from .steps.persist import Manifest
 from .tables.sources.common.streams import is_stream
 from .tasks.credentials import locate
 from .tasks.embedded import Records

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..steps.persist import Manifest
+    from ..destination import Manifest
 
 
 def say(text: object) -> None:

@@ -9,6 +9,8 @@ import numpy as np
 
 from ..core import limits
 from ..core.errors import StratifyError, ValidationFailed, listed
+from ..dataset import Dataset, keys_of
+from ..destination import Manifest
 from ..options import (
     AuditSpec,
     Reading,
@@ -20,8 +22,8 @@ from ..options import (
 from ..options.keywords import AdoptOptions
 from ..report import Report
 from ..steps.bin import bin_if_continuous
-from ..steps.load import Dataset, keys_of, load, source_for
-from ..steps.persist import Manifest, persist
+from ..steps.load import load, source_for
+from ..steps.persist import persist
 from ..steps.split import Assignment, History, extend
 from ..steps.validate import validate_proportions
 from ..storage import Address, Location, by_store

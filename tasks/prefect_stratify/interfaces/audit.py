@@ -7,11 +7,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..core.errors import StratifyError, shortened
+from ..dataset import keys_of, read_dataset
 from ..options import AuditSpec, Reading, documented, refuse_unknown, timing
 from ..options.keywords import CheckOptions
 from ..report import Report
 from ..steps.bin import bin_if_continuous
-from ..steps.load import keys_of, read_dataset
 from ..steps.split import Assignment, Groups
 from ..steps.validate import validate_proportions
 from .adopting import refuse_other_sizes, sources_of

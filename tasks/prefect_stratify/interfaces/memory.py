@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from ..core.arrays import Ints
 from ..core.errors import NoSuchPart, StratifyError, listed
+from ..dataset import completed, read_dataset, with_contents, with_copies
 from ..options import AuditSpec, Reading, SplitSpec, documented, refuse_unknown
 from ..options.keywords import SplitOptions
 from ..recall import Last, recall, recall_anyhow
 from ..report import Report
 from ..steps.bin import bin_if_continuous
-from ..steps.load import completed, read_dataset, with_contents, with_copies
 from ..steps.split import History, extend, stratified_split
 from ..tables import Opening
 from ..tables.frames import is_a, is_frame

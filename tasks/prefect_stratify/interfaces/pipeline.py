@@ -7,14 +7,16 @@ from functools import partial
 from typing import Any, Unpack
 
 from ..core.errors import StaleHistory, ValidationFailed, counted
+from ..dataset import Dataset, keys_of, with_copies
+from ..destination import Destination, Head, Manifest
 from ..options import Reading, SplitSpec, Writing, documented, refuse_unknown
 from ..options.keywords import FileOptions
 from ..recall import Last, recall, recall_anyhow
 from ..report import Report
 from ..steps import persist as persisting
 from ..steps.bin import Strata, bin_if_continuous
-from ..steps.load import Dataset, keys_of, load, source_for, with_copies
-from ..steps.persist import Basis, Destination, Head, Manifest, tidy
+from ..steps.load import load, source_for
+from ..steps.persist import Basis, tidy
 from ..steps.split import Assignment, History, Known, extend, stratified_split
 from ..steps.validate import validate_proportions
 from ..storage import Address, Location, by_store

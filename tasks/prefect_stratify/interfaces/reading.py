@@ -9,9 +9,9 @@ import pyarrow as pa
 from ..core import arrow
 from ..core.errors import StratifyError
 from ..core.extras import optional
+from ..destination import Destination, Manifest
+from ..destination.reading import read_part
 from ..recall.whereabouts import assignment_of
-from ..steps.persist import Destination, Manifest
-from ..steps.persist.reading import read_part
 from ..storage import Address
 from ..tables.columns import Names
 

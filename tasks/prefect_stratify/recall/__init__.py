@@ -10,9 +10,9 @@ from functools import partial
 import pyarrow as pa
 
 from ..core.errors import StratifyError, listed
+from ..dataset import Dataset, with_contents
+from ..dataset.later_passes import with_key
 from ..options import SplitSpec
-from ..steps.load import Dataset, with_contents
-from ..steps.load.later_passes import with_key
 from ..steps.split import UNSET, History, Known
 from ..tables import Source
 from ..tables.columns import fold

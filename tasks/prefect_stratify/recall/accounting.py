@@ -2,9 +2,9 @@
 
 from ..core.arrays import places_among
 from ..core.errors import StratifyError, counted, listed
+from ..dataset import Dataset, Identity
 from ..options import SplitSpec
 from ..report import Changes
-from ..steps.load import Dataset, Identity
 from ..steps.split import UNSET, History, Known
 from .guards import Renumbered, check_turnover
 from .last import Last

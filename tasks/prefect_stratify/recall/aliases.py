@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from ..core import arrow
 from ..core.arrays import Ints, Sieve, Words, places_among, starts_of
-from ..steps.load import Dataset, Identity
-from ..steps.load.keys import key_words
-from ..steps.load.later_passes import content_words, fetch
+from ..dataset import Dataset, Identity
+from ..dataset.keys import key_words
+from ..dataset.later_passes import content_words, fetch
 from ..steps.split import History
 
 Respelling = Callable[[pa.Array], pa.Array]

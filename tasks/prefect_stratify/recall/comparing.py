@@ -6,9 +6,9 @@ import numpy as np
 
 from ..core import arrow
 from ..core.arrays import Ints, Words
-from ..steps.load import Dataset
-from ..steps.load.keys import Keys, key_words
-from ..steps.load.later_passes import cell_words, cells_of, fetch_from
+from ..dataset import Dataset
+from ..dataset.keys import Keys, key_words
+from ..dataset.later_passes import cell_words, cells_of, fetch_from
 from .last import Rows
 
 

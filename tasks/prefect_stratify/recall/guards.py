@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..core.errors import StratifyError, counted, listed, quoted
+from ..dataset import Dataset
 from ..options import SplitSpec, use_of
-from ..steps.load import Dataset
 from ..steps.split import History, part_names
 from ..tables.columns import Names
 

@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 
 from ..core.arrays import Ints
-from ..steps.load import Dataset, Extent
-from ..steps.persist import Destination, Manifest
-from ..steps.persist.reuse import reader_names
-from ..steps.persist.stamps import intact
+from ..dataset import Dataset, Extent
+from ..destination import Destination, Manifest
+from ..destination.reuse import reader_names
+from ..destination.stamps import intact
 from ..steps.split import LEFT_OUT
 from ..storage import storage_errors
 from ..tables import File, Opening, Reader, output_kind

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.arrays import Ints, Mask, Sieve, Words, find, gather, places_among, ranges, sort_words
+from ..dataset import Dataset, Identity, with_contents
+from ..dataset.identity import occurring
 from ..report import Changes
-from ..steps.load import Dataset, Identity, with_contents
-from ..steps.load.identity import occurring
 from ..steps.split import UNSET, History, Known
 from .aliases import otherwise_known, tags_of
 

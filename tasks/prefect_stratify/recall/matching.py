@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.arrays import Ints, Words, find, ranges, sort_words
 from ..core.hashing import Dice, mix
-from ..steps.load import Identity
+from ..dataset import Identity
 
 _STRANGERS = 200  # one in so many may match
 _REFERENCE_ROWS, _TRIED_STRANGERS = 30_000, 2000

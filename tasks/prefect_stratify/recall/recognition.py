@@ -7,10 +7,10 @@ import numpy as np
 
 from ..core import arrow
 from ..core.arrays import Ints, Sieve, Words, dense_ranks, places_among, starts_of
-from ..steps.load import Identity
-from ..steps.load.keys import key_words
-from ..steps.load.later_passes import cell_words, cells_of, content_words, fetch_from
-from ..steps.load.scan import Columns, scan
+from ..dataset import Identity
+from ..dataset.keys import key_words
+from ..dataset.later_passes import cell_words, cells_of, content_words, fetch_from
+from ..dataset.scan import Columns, scan
 from ..steps.split import LEFT_OUT, UNSET
 from ..tables.hashes import tagged_words
 from .aliases import tags_among

@@ -9,10 +9,10 @@ import numpy as np
 from ..core import arrow
 from ..core.arrays import Ints, Words, code_type, find, gather, places_among
 from ..core.errors import StratifyError, counted, listed
-from ..steps.load import Dataset, Identity
-from ..steps.load.keys import key_words
-from ..steps.load.later_passes import content_words, fetch
-from ..steps.load.scan import Columns, scan
+from ..dataset import Dataset, Identity
+from ..dataset.keys import key_words
+from ..dataset.later_passes import content_words, fetch
+from ..dataset.scan import Columns, scan
 from ..steps.split import LEFT_OUT, UNSET, History, Known, Ledger
 from ..steps.split.history import merged
 from ..tables.columns import fold

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.arrays import Ints, Mask, Sieve, dense_ranks, ranges, starts_of
 from ..core.hashing import mix
-from ..steps.load import Dataset, Extent
+from ..dataset import Dataset, Extent
 from ..steps.split import LEFT_OUT
 from .comparing import Comparing
 from .last import Last, Rows

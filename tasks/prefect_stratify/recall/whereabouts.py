@@ -10,12 +10,12 @@ import pyarrow as pa
 from ..core import arrow
 from ..core.arrays import Ints, Words, places_among
 from ..core.errors import StratifyError, listed, quoted
-from ..steps.load import Identity
-from ..steps.load.keys import Keys, key_words
-from ..steps.load.later_passes import spelling_words
-from ..steps.persist import Destination, Manifest
+from ..dataset import Identity
+from ..dataset.keys import Keys, key_words
+from ..dataset.later_passes import spelling_words
+from ..destination import Destination, Manifest
+from ..destination.reading import read_part
 from ..steps.persist.history_file import read_history
-from ..steps.persist.reading import read_part
 from ..steps.split import History
 from ..tables.columns import Names
 from ..tables.formats.assignment import refuse_unfit

@@ -1,13 +1,9 @@
 """The report: findings computed once, and rendered as text, Markdown and a page."""
 
-import logging
-from collections.abc import Mapping
-
 from .findings import (
     Absence,
     Changes,
     Correlations,
-    Findings,
     Histogram,
     PartSize,
     Record,
@@ -15,9 +11,8 @@ from .findings import (
     Target,
     Timeline,
 )
-from .markdown import as_markdown
-from .page import as_page, framed
-from .terminal import as_text
+from .page import framed
+from .report import Report
 from .wording import printable
 
 __all__ = [
@@ -34,29 +29,3 @@ __all__ = [
     "framed",
     "printable",
 ]
-
-
-class Report(Findings):
-    """Whether a split is sound, and why not."""
-
-    def __str__(self) -> str:
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        return framed(self.html())
-
-    def markdown(self, heading: str = "", about: Mapping[str, str] | None = None) -> str:
-        """`about` holds facts that the findings lack, such as the source, by name."""
-        return as_markdown(self, heading, about or {})
-
-    def html(
-        self, heading: str = "", versions: Mapping[int, Mapping[str, int]] | None = None
-    ) -> str:
-        """One page that needs no network. `versions` are the parts' sizes in recent versions."""
-        return as_page(self, heading, versions or {})
-
-    def log(
-        self, logger: logging.Logger | logging.LoggerAdapter[logging.Logger] | None = None
-    ) -> None:
-        for message in self.failures + self.warnings:
-            (logger or logging.getLogger("prefect_stratify")).warning("%s", printable(message))

@@ -14,9 +14,9 @@ from prefect.runtime import flow_run
 
 from ..core.errors import StratifyError, counted, listed
 from ..core.hashing import fingerprint
+from ..dataset import Dataset
+from ..destination import Destination, Manifest
 from ..report import Report, printable
-from ..steps.load import Dataset
-from ..steps.persist import Destination, Manifest
 from ..storage import Location
 
 PUBLISHED = "prefect-stratify.split.published"

@@ -8,10 +8,10 @@ from prefect.cache_policies import CachePolicy
 
 from ..core.errors import StratifyError
 from ..core.hashing import fingerprint
+from ..dataset import Dataset
 from ..interfaces import pipeline
 from ..options import SplitSpec
 from ..steps.bin import Strata
-from ..steps.load import Dataset
 from ..steps.persist import Basis
 from ..steps.split import ALGORITHM
 from ..storage import Address

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from ...core.arrays import Ints, starts_of
 from ...core.errors import StratifyError
+from ...dataset import Dataset, Times, read_dataset
 from ...options import Reading, SplitSpec
 from ...steps.bin import Strata, bin_if_continuous
-from ...steps.load import Dataset, Times, read_dataset, source_for
+from ...steps.load import source_for
 from ...tables.frames import frame_of, is_a, is_frame, to_arrow
 
 

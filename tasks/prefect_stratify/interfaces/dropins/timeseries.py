@@ -8,8 +8,8 @@ import numpy as np
 
 from ...core.arrays import Ints
 from ...core.errors import StratifyError
+from ...dataset import Times
 from ...options import timing
-from ...steps.load import Times
 from ...steps.split import end_of
 from .inputs import common_length, times_in
 from .splitter import Splitter

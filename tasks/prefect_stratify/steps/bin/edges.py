@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...core import arrow
 from ...core.arrays import Floats, Ints, code_type, gather, starts_of
-from ..load import Column
+from ...dataset import Column
 from .strata import Margin
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}

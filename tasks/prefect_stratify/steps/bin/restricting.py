@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...core.arrays import Mask, starts_of, tally
-from ..load import Column
+from ...dataset import Column
 from .strata import Margin, Strata
 
 

@@ -21,7 +21,7 @@ from ...core.arrays import (
     tally,
 )
 from ...core.hashing import Dice
-from ..load import Column
+from ...dataset import Column
 
 MISSING_NAME = "(missing)"
 

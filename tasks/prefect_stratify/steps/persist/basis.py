@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...destination.manifest import Manifest
+from ...destination.stamps import intact
+from ...destination.versions import DamagedDestination, Destination, Head
 from ...options import AuditSpec, SplitSpec, Writing
 from ...storage import storage_errors
 from ..split import History
-from .destination import DamagedDestination, Destination, Head
 from .history_file import read_history
-from .manifest import Manifest
-from .stamps import intact
 
 
 @dataclass

@@ -12,10 +12,10 @@ from ...core import arrow
 from ...core.arrays import Ints, code_type
 from ...core.errors import StaleHistory
 from ...core.hashing import checksum
+from ...destination.manifest import Manifest, StoredFile
+from ...destination.versions import REMEDY, DamagedDestination, Destination
 from ...storage import Location, storage_errors
 from ..split import History, Ledger
-from .destination import REMEDY, DamagedDestination, Destination
-from .manifest import Manifest, StoredFile
 
 _NOTED = ("details", "renamed", "schema", "misread", "cuts")
 

@@ -13,13 +13,13 @@ from ...core.arrays import Ints, starts_of, tally
 from ...core.errors import StratifyError
 from ...core.hashing import fingerprint
 from ...core.parallel import advance, on_threads, streamed, threads_each
+from ...dataset import Dataset, Identity
+from ...dataset.later_passes import spelling_words, words_of
+from ...destination.manifest import Part, StoredFile
+from ...destination.reuse import Reuse
 from ...storage import Location, Sink, storage_errors, tidying
 from ...tables import Batch, Output, Shard
-from ..load import Dataset, Identity
-from ..load.later_passes import spelling_words, words_of
 from ..split import LEFT_OUT, UNSET, Assignment
-from .manifest import Part, StoredFile
-from .reuse import Reuse
 
 _HELD_BYTES = 40 << 20  # by one shard's writers together
 

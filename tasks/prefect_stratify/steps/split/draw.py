@@ -7,15 +7,15 @@ import numpy as np
 from ...core.arrays import Ints, Mask, Words, cross_tally, gather, scatter, sort_words
 from ...core.errors import StratifyError
 from ...core.hashing import Dice
+from ...dataset import Dataset, Identity
 from ..bin import Margin, Strata, restricted
-from ..load import Dataset, Identity
-from .balance import balanced_units
-from .counts import best_counts, dealt_counts, fair_counts
-from .floor import floor_parts
-from .groups import Groups
-from .mending import mended
-from .picking import as_draws, by_draw, by_value, lots_of, spread
-from .shares import UNSET, Shares, renumbered, standard_rank
+from .allocate.counts import best_counts, dealt_counts, fair_counts
+from .allocate.floor import floor_parts
+from .allocate.mending import mended
+from .allocate.picking import as_draws, by_draw, by_value, lots_of, spread
+from .allocate.shares import UNSET, Shares, renumbered, standard_rank
+from .constraints.groups import Groups
+from .optimise.balance import balanced_units
 
 
 @dataclass(frozen=True)

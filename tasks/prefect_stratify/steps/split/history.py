@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.arrays import Ints, Words, find, ranges, sort_words
-from ..load.identity import occurring
+from ...dataset.identity import occurring
 
 FORMAT = 2
 

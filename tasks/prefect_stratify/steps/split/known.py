@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...core.arrays import Ints, Mask, Words, code_type, gather, places_among, run_heads, sort_words
+from ...dataset import Dataset, Identity
 from ...report import Changes
-from ..load import Dataset, Identity
+from .allocate.shares import LEFT_OUT, UNSET, renumbered
 from .assignment import Assignment
 from .history import FORMAT, History, Ledger, merged
-from .shares import LEFT_OUT, UNSET, renumbered
 
 
 @dataclass

@@ -7,14 +7,14 @@ import numpy as np
 
 from ...core.arrays import Ints, Mask
 from ...core.errors import StratifyError, counted, listed
+from ...dataset import Dataset
 from ...options import SplitSpec
 from ...options.timing import Size
 from ..bin import Strata
-from ..load import Dataset
+from .allocate.resizing import give
+from .allocate.shares import LEFT_OUT, UNSET, Shares, renumbered
+from .constraints.settled import Settling
 from .draw import Draw
-from .resizing import give
-from .settling import Settling
-from .shares import LEFT_OUT, UNSET, Shares, renumbered
 
 
 @dataclass

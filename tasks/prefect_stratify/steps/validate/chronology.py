@@ -7,10 +7,10 @@ import numpy as np
 from ...core.arrays import Ints, Mask, cross_tally
 from ...core.errors import counted, quoted, shortened
 from ...core.parallel import over_blocks
+from ...dataset import Times
 from ...options import SplitSpec
 from ...report import Timeline
 from ..bin import Strata
-from ..load import Times
 from .gate import Gate
 from .proportions import Proportions
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 from ...core import arrow
 from ...core.arrays import Floats, Ints, cross_tally
 from ...core.errors import shortened
+from ...dataset import Dataset
 from ...report import Correlations, Histogram, Target
 from ..bin import Margin, as_numbers, spell_point
-from ..load import Dataset
 
 _GRID_CELLS = 1 << 19  # values × parts. Past this, neighbouring values share a step.
 _HISTOGRAM_STEPS, _HISTOGRAM_PARTS = 40, 6

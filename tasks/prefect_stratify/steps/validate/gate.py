@@ -10,7 +10,7 @@ from ...options import SplitSpec
 from ...report import Absence
 from ..bin import Strata
 from ..split import Assignment
-from .due import Due
+from .expected import Due
 from .proportions import DEFAULT_TOLERANCE, Proportions
 
 

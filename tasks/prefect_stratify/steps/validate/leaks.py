@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.arrays import Ints, Words, cross_tally, dense_ranks, gather, tally
 from ...core.errors import counted, listed, quoted
-from ..load import Dataset, Identity
+from ...dataset import Dataset, Identity
 from ..split import UNSET, Assignment, pinned_parts
 from .gate import Gate
 

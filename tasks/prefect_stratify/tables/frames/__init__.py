@@ -1,34 +1,6 @@
-"""Tables in memory. A new library's is a module with a `Frame`, and a line in `FRAMES`."""
-
-import sys
-from importlib import import_module
+"""Tables in memory. A new library's is a module with a `Frame`, and a line in `registry.py`."""
 
 from .base import Frame, to_arrow
+from .registry import frame_of, is_a, is_frame
 
 __all__ = ["Frame", "frame_of", "is_a", "is_frame", "to_arrow"]
-
-#: From a library's class to our module.
-FRAMES = {
-    ("pandas", "DataFrame"): "pandas",
-    ("pyarrow", "Table"): "arrow",
-    ("polars", "DataFrame"): "polars",
-    ("datasets", "Dataset"): "huggingface",
-}
-
-
-def is_a(value: object, library: str, name: str) -> bool:
-    """Nobody holds a library's object unless the library is imported."""
-    return isinstance(value, getattr(sys.modules.get(library), name, ()))
-
-
-def _module_for(value: object) -> str | None:
-    return next((ours for kind, ours in FRAMES.items() if is_a(value, *kind)), None)
-
-
-def is_frame(value: object) -> bool:
-    return _module_for(value) is not None
-
-
-def frame_of(value: object) -> Frame:
-    frame: Frame = import_module(f"{__name__}.{_module_for(value)}").FRAME(value)
-    return frame

@@ -1,0 +1,1 @@
+"""How many rows of each stratum each part gets, and which ones."""

@@ -1,0 +1,44 @@
+"""`pin`: the parts that a column asks for."""
+
+import numpy as np
+import pyarrow as pa
+
+from ....core import arrow
+from ....core.arrays import Ints, gather
+from ....core.errors import StratifyError, listed, quoted
+from ....dataset import Dataset
+from ....options import SplitSpec
+from ....tables.cells import spells_missing
+from ..allocate.shares import UNSET
+
+_USUAL = ("train", "valid", "test")  # these may be parts of pinned rows alone
+
+
+def part_names(data: Dataset, spec: SplitSpec, earlier: list[str]) -> list[str]:
+    """Those of `sizes`, and those that only pins fill, today or `earlier`."""
+    names = list(spec.parts)
+    if data.pins is None:
+        return names
+    taken, pinned = {name.casefold() for name in names}, {*_spelled(data), *earlier}
+    return names + [name for name in _USUAL if name in pinned and name not in taken]
+
+
+def pinned_parts(data: Dataset, names: list[str]) -> Ints:
+    """Each row's part, or UNSET for one that is to be drawn."""
+    assert data.pins
+    numbers = {"": UNSET} | {name.casefold(): at for at, name in enumerate(names)}
+    spelled = _spelled(data)
+    for at in [at for at, value in enumerate(spelled) if value not in numbers][:1]:
+        raise StratifyError(
+            f"`pin` has {quoted(data.pins.values[at])} in "
+            f"{data.row_name(int((data.pins.codes == at).argmax()))}. Leave it empty, or name one "
+            f"of {listed(list(dict.fromkeys([*names, *_USUAL])), most=12)}."
+        )
+    return gather(np.array([*map(numbers.get, spelled), UNSET], np.uint8), data.pins.codes)
+
+
+def _spelled(data: Dataset) -> list[str]:
+    assert data.pins
+    texts = data.pins.values[:1000].cast(pa.string())  # among more, one is surely wrong
+    values = arrow.null_where(texts, spells_missing(texts, words=False)).to_pylist()
+    return [(value or "").strip().casefold() for value in values]

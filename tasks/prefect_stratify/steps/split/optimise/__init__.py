@@ -1,0 +1,1 @@
+"""The search that balances groups, labels and several columns at once."""

@@ -1,0 +1,90 @@
+"""The split, as a pure function of the data, the strata, the options and the history."""
+
+import numpy as np
+
+from ...core.arrays import Ints, tally
+from ...core.errors import StratifyError, counted, listed, quoted
+from ...dataset import Dataset
+from ...options import SplitSpec
+from ..bin import Strata
+from .allocate.shares import UNSET, Shares
+from .assignment import Assignment
+from .constraints.ageing import Ageing
+from .constraints.groups import Groups
+from .constraints.pins import part_names, pinned_parts
+from .constraints.settled import Settling
+from .draw import Draw
+from .known import Known
+from .placing import Placing
+
+_CONFLICTS = 0.05  # of a part's rows
+
+
+def stratified_split(
+    data: Dataset, strata: Strata, spec: SplitSpec, known: Known | None = None
+) -> Assignment:
+    spec = data.settled(spec)
+    names = part_names(data, spec, known.history.parts if known else [])
+    settling = Settling(data, names, known)
+    if data.pins:
+        settling.pin(pinned_parts(data, names))
+    if ageing := Ageing(settling, spec) if spec.time else None:
+        ageing.settle(strata)
+    settling.follow_ties()
+    parts = Placing(data, strata, spec, settling, ageing.drawn if ageing else spec.parts).parts()
+    left_out = {**(ageing.left_out if ageing else {}), "conflict": settling.conflicts}
+
+    sizes = tally(parts, UNSET + 1)[: len(names)] if known or settling.conflicts else None
+    changes = known.changes if known else None
+    if sizes is not None:
+        _refuse_costly_conflicts(spec, names, sizes, settling.lost)
+    if known and changes and sizes is not None:
+        if "sizes" in changes.options and not sizes.all() and not spec.time:
+            empty, largest = [names[at] for at in np.flatnonzero(sizes == 0)], names[sizes.argmax()]
+            raise StratifyError(
+                f"Known rows keep their parts, so {listed(empty)} would be empty. "
+                f"Set `redraw` to {quoted(largest)} to fill it from that part alone."
+            )
+        changes = known.changes_after(parts, names)
+    return Assignment(
+        spec=spec,
+        names=names,
+        drawn=list(spec.parts if spec.method == "ordered" else spec.plan.drawn),
+        cut=list(spec.plan.cut),
+        cuts=ageing.cuts if ageing else {},
+        parts=parts,
+        left_out={why: rows for why, rows in left_out.items() if rows},
+        groups=settling.groups.counts(parts, len(names)) if settling.groups else None,
+        coincidences=data.coincidences,
+        changes=changes,
+        warnings=known.warnings if known else [],
+        notes=known.notes if known else [],
+    )
+
+
+def draw_parts(data: Dataset, strata: Strata, spec: SplitSpec, *, shuffle: bool = True) -> Ints:
+    """Each row's part, as a position in `spec.parts`. Unshuffled, a class's rows go in order."""
+    settling = Settling(data, list(spec.parts), None)
+    settling.follow_ties()
+    return Placing(data, strata, spec, settling, spec.parts, shuffle).parts()
+
+
+def random_parts(
+    data: Dataset, strata: Strata, seed: int, names: list[str], shares: Shares
+) -> Ints:
+    """What `method="random"` gives with this seed and key, for the report to compare with."""
+    groups = Groups(data.keys) if data.keys and data.keys.repeats else None
+    return Draw.of(data, strata, groups, seed).parts(names, shares, "random")
+
+
+def _refuse_costly_conflicts(spec: SplitSpec, names: list[str], sizes: Ints, lost: Ints) -> None:
+    shares = lost / np.maximum(sizes + lost, 1)
+    if shares[part := int(shares.argmax())] > max(_CONFLICTS, spec.tolerance or 0):
+        remedy = "each is tied to another part too. Name fewer columns in `together`"
+        if spec.time and spec.key:
+            remedy = "their keys are in an earlier part. Key by row, with an id for each event"
+        raise StratifyError(
+            f"Conflicts leave out {counted(lost[part], 'row')}, {shares[part]:.0%} of "
+            f"{quoted(names[part])}: {remedy}; or set `tolerance` to that share, to go on "
+            "without those rows."
+        )
