@@ -144,7 +144,7 @@ def test_events_and_artifacts(server, prefect_url, source, out, monkeypatch):
     run(), run()
     table(250).to_csv(source, index=False)
     with monkeypatch.context() as patch:
-        patch.setattr(tasks, "announce", lambda *_: 1 / 0)
+        patch.setattr(tasks.steps, "announce", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run()
     assert run().version == run().version == 2

@@ -1,5 +1,6 @@
 """Finding columns by name, and uniting the columns of several files."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -64,6 +65,15 @@ def check_header(names: Sequence[str], place: str) -> None:
         )
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise StratifyError(f"{place} repeats the column name {listed(repeated)}. Rename one.")
+
+
+def refuse_unwritable(schema: pa.Schema) -> None:
+    for field in schema:
+        if re.search(r"_union<|month_day_nano_interval|map<null", str(field.type)):
+            raise StratifyError(
+                f"The column {quoted(field.name)} holds {field.type}, which files cannot. "
+                "Cast it to text or to a number, or leave it out."
+            )
 
 
 def named(cells: Iterable[str]) -> list[str]:

@@ -60,6 +60,8 @@ POSTGRES = {
     "ROW('1.2.3.4'::inet)::host": '{"at":"1.2.3.4"}',
     "ROW(1, 'a')": '{"f1":1,"f2":"a"}',
     "NULL::inet": None,
+    "(1, 'a')::altered": '{"n":1,"t":"a"}',
+    "ROW(1)::rows_of_a_table": '{"n":1}',
 }
 for kind, text in {
     "timetz": "12:00:00+02",
@@ -148,6 +150,7 @@ DUCKDB_REFUSED = [
     "interval 1 day",
     "union_value(a := 1)",
     "1::variant",
+    "map {}",
     "['101'::bit]",
     "{'a': timetz '12:00:00+02'}",
 ]
@@ -160,7 +163,10 @@ def typed_postgres(postgres):
             DROP SCHEMA public CASCADE; CREATE SCHEMA public;
             CREATE EXTENSION citext; CREATE EXTENSION hstore; CREATE EXTENSION ltree;
             CREATE TYPE mood AS ENUM ('sad'); CREATE DOMAIN positive AS int CHECK (VALUE > 0);
-            CREATE TYPE pair AS (n int, t text); CREATE TYPE host AS (at inet)""")
+            CREATE TYPE pair AS (n int, t text); CREATE TYPE host AS (at inet);
+            CREATE TYPE altered AS (n int, gone int, t text);
+            ALTER TYPE altered DROP ATTRIBUTE gone;
+            CREATE TABLE rows_of_a_table (n int)""")
     return postgres
 
 

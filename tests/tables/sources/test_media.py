@@ -81,3 +81,9 @@ def test_tables_without_a_suffix_are_still_tables(tmp_path, out, writer):
     rows = table(50).rename(columns={"y": "label"})
     getattr(rows, writer)(tmp_path / "in/monday/000000_0", index=False)
     assert ps.split_file(tmp_path / "in", out, by="label").rows == 50
+
+
+def test_a_file_whose_name_is_not_utf8_is_refused(photos, out):
+    save(photos, "cat/\udcff.jpg", "bytes")
+    with pytest.raises(ps.StratifyError, match=r"cat/.udcff\.jpg' is not UTF-8"):
+        ps.split_file(photos, out, by="label")

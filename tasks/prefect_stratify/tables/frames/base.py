@@ -4,6 +4,8 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import repeat
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ import pyarrow as pa
 
 from ...core.arrays import Ints
 from ...core.errors import StratifyError, quoted, storable
-from ..columns import check_header
+from ..columns import check_header, refuse_unwritable
 
 
 class Frame(ABC):
@@ -62,6 +64,7 @@ class Frame(ABC):
                 f"The column {quoted(self._changed[0])} mixes kinds of value, or has a kind that "
                 "files cannot hold. Give it one plain type, such as valid text."
             )
+        refuse_unwritable(schema)
         return schema.with_metadata(self.notes() or {})
 
 
@@ -72,10 +75,7 @@ def to_arrow(values: Any, *, nan_is_missing: bool = True) -> tuple[pa.ChunkedArr
         values = given.to_arrow() if hasattr(given, "to_arrow") else given
         if not isinstance(values, pa.Array | pa.ChunkedArray):
             values = pa.array(given, from_pandas=nan_is_missing)
-            # Arrow takes the first value's type, and would drop later times of day.
-            if values.type == pa.date32() and any(
-                issubclass(t, datetime) for t in set(map(type, given))
-            ):
+            if getattr(given, "dtype", object) == object and _altered(given, values.type):  # noqa: E721
                 raise TypeError
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
         import pandas as pd
@@ -84,6 +84,31 @@ def to_arrow(values: Any, *, nan_is_missing: bool = True) -> tuple[pa.ChunkedArr
         texts = list(map(storable, map(str, objects)))
         return pa.chunked_array([pa.array(texts, pa.string(), objects.isna().to_numpy())]), False
     return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values]), True
+
+
+def _altered(objects: Any, kind: pa.DataType) -> bool:
+    """Arrow takes the first object's type, and bends later ones to it without a word."""
+    if not (pa.types.is_temporal(kind) or pa.types.is_floating(kind)):
+        return False
+    if pa.types.is_floating(kind):
+        return not {bool, np.bool_}.isdisjoint(map(type, objects))
+    import pandas as pd
+
+    present = pd.Series(objects, dtype=object).dropna()
+    types = set(map(type, present))
+    if len({issubclass(each, datetime) for each in types}) > 1 or any(
+        issubclass(each, Number) and each is not np.timedelta64 for each in types
+    ):
+        return True
+
+    def held(name: str) -> set[bool]:
+        return set(map(bool, map(getattr, present, repeat(name), repeat(None))))
+
+    zoned = {bool(getattr(kind, "tz", None))}
+    too_fine = getattr(kind, "unit", "") == "us" and True in held("nanosecond") | held(
+        "nanoseconds"
+    )
+    return too_fine or held("tzinfo") != zoned
 
 
 def plain(values: Any) -> Any:

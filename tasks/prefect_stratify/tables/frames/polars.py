@@ -11,7 +11,9 @@ class PolarsFrame(Frame):
         super().__init__(native.clone(), native.columns)
 
     def column(self, name: str) -> Any:
-        return self.native[name]
+        column = self.native[name]
+        # Arrow would get Python objects as their addresses in memory.
+        return column.to_list() if column.dtype.is_object() else column
 
     def take(self, rows: Ints) -> Any:
         return self.native[rows]

@@ -39,7 +39,11 @@ class MediaSource(FrameSource):
     def __init__(
         self, folder: Location, paths: list[str], loose: list[str], opening: Opening
     ) -> None:
-        names = arrow.texts(paths if "".join(paths).isascii() else list(map(storable, paths)))
+        if not "".join(paths).isascii() and (odd := [p for p in paths if storable(p) != p]):
+            raise StratifyError(
+                f"The file name {listed(odd)} is not UTF-8, so no part could list it. Rename it."
+            )
+        names = arrow.texts(paths)
         labels = pc.replace_substring_regex(names, "(?s)/.*", "")
         super().__init__(pa.table([names, labels], ["path", "label"]), opening)
         self.place, self._folder, self._paths, self._loose = (

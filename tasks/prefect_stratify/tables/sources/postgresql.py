@@ -12,7 +12,6 @@ from urllib.parse import quote, urlencode
 
 import pyarrow as pa
 
-from ...core import arrow
 from ...core.extras import optional
 from ...storage import options_for
 from ..columns import check_header
@@ -30,15 +29,17 @@ _CASTS = {"money": "::numeric::text", "oid": "::int8"}
 _CONNECT_SECONDS = 10
 _ABOUT = """SELECT typname::text, typnamespace = 'pg_catalog'::regnamespace, typbasetype::int8,
     CASE WHEN typinput = 'array_in'::regproc THEN typelem::int8 ELSE 0 END,
-    ARRAY(SELECT atttypid::int8 FROM pg_attribute
-          WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped)
+    ARRAY(SELECT CASE WHEN attisdropped THEN 'record'::regtype ELSE atttypid END::int8
+          FROM pg_attribute WHERE attrelid = typrelid)
     FROM pg_type WHERE oid = {}"""
 
 
 class _Type(NamedTuple):
     name: str  # empty unless it is built in
     element: "_Type | None"  # of an array
-    fields: list["_Type"]  # of a composite type
+    fields: list[
+        "_Type"
+    ]  # of a composite type, with the dropped and hidden ones that upset the driver
 
 
 class PostgresqlSource(DatabaseSource):
@@ -73,9 +74,7 @@ class PostgresqlSource(DatabaseSource):
                 if arrays and len(found := batch.columns[-1].drop_null()):
                     name = names[found[0].as_py()]
                     raise unfit(name, "arrays of several dimensions", "to_json({})")
-                yield checked(
-                    pa.record_batch(list(map(_native, batch.columns[: len(names)])), names)
-                )
+                yield checked(pa.record_batch(list(map(_native, names, batch.columns)), names))
 
     def _uri(self) -> str:
         address, _, given = self.rest.partition("?")
@@ -132,13 +131,13 @@ def _selected(column: str, kind: _Type) -> str:
     return f"CASE WHEN {column} IS NOT NULL THEN concat({column}) END"
 
 
-def _native(column: pa.Array) -> pa.Array:
+def _native(name: str, column: pa.Array) -> pa.Array:
     """Drop the driver's own wrapper, which other readers of the parts do not know."""
     if not isinstance(column.type, pa.OpaqueType):
         return column
-    if column.type.type_name == "uuid":
-        return pa.ExtensionArray.from_storage(pa.uuid(), column.storage.cast(pa.binary(16)))
-    return arrow.plain(column)
+    if column.type.type_name != "uuid":
+        raise unfit(name, f"values of the type {column.type.type_name}")
+    return pa.ExtensionArray.from_storage(pa.uuid(), column.storage.cast(pa.binary(16)))
 
 
 open_source = PostgresqlSource

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ....core import arrow
 from ....core.arrays import starts_of
-from ....core.errors import StratifyError
+from ....core.errors import StratifyError, quoted
 from ...file import File
 from ...notes import packed_schema
 from ...output import Stored
@@ -39,12 +39,27 @@ class JsonOutput(TextOutput):
         return super().copies(reader) and not reader.renamed
 
     def lines(self, names: Sequence[str], columns: Sequence[pa.Array]) -> pa.Array:
+        for name, column in zip(names, columns, strict=True):
+            _refuse_broken_json(name, column)
         return glued(_objects(names, columns), self.dialect.line_end)
 
     @staticmethod
     def part_readers(files: Sequence[File], stored: Stored | None) -> list[Reader]:
         assert stored
         return [JsonReader.stored(file, stored) for file in files]
+
+
+def _refuse_broken_json(name: str, column: pa.Array) -> None:
+    """A JSON column's text goes into the line as it is, and Arrow does not check it."""
+    for leaf in arrow.leaves(column):
+        try:
+            if leaf.type == pa.json_():
+                list(map(json.loads, leaf.storage.unique().drop_null().to_pylist()))
+        except ValueError:
+            raise StratifyError(
+                f"The column {quoted(name)} is typed as JSON, but holds text that is not. "
+                "Mend it, or cast it to text."
+            ) from None
 
 
 def _objects(names: Sequence[str], columns: Sequence[pa.Array]) -> pa.Array:

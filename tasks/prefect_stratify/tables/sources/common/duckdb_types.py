@@ -31,10 +31,11 @@ def relation_batches(relation: Any) -> Iterator[pa.RecordBatch]:
     unsigned: list[str] = []
     for name, kind in zip(relation.columns, relation.types, strict=True):
         as_text = kind.id in _AS_TEXT
-        if not as_text and not (inside := set(_plain_types(kind))) <= _WHOLE:
+        inside = set(_plain_types(kind))
+        if not (as_text or inside <= _WHOLE) or 'MAP("NULL"' in str(kind):
             cast = "CAST({} AS JSON)" if kind.id in (*_NESTED, "variant") else "CAST({} AS TEXT)"
             raise unfit(name, f"values of the type {kind}", cast)
-        unsigned += [name] if not as_text and "uhugeint" in inside else []
+        unsigned += [name] if "uhugeint" in inside else []
         columns.append(f"#{len(columns) + 1}{'::VARCHAR' * as_text} AS {identifier(name)}")
     for batch in with_schema(relation.project(", ".join(columns)).to_arrow_reader(BATCH_ROWS)):
         for name in unsigned:  # the largest come as negative numbers

@@ -1,6 +1,5 @@
 """Rows that can be read only once. They go to temporary Arrow files, which can be read again."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -11,18 +10,15 @@ import pyarrow as pa
 import xxhash
 
 from ....core import arrow
-from ....core.errors import StratifyError, quoted
 from ....core.hashing import fingerprint
 from ....storage import storage_errors
 from ... import readers
-from ...columns import check_header
+from ...columns import check_header, refuse_unwritable
 from ...formats.ipc import IpcReader
 from ...readers import BATCH_BYTES, BATCH_ROWS, Opening, Reader
 from ...source import Source
 from .content import category_terms, row_hashes, schema_terms
 from .scratch import Scratch
-
-_UNWRITABLE = re.compile(r"_union<|month_day_nano_interval")
 
 
 @dataclass
@@ -99,11 +95,7 @@ class SpooledSource(Source):
 
     def _storable(self, schema: pa.Schema) -> pa.Schema:
         check_header(schema.names, self.place)
-        if odd := [field for field in schema if _UNWRITABLE.search(str(field.type))]:
-            raise StratifyError(
-                f"The column {quoted(odd[0].name)} holds {odd[0].type}, which files "
-                "cannot. Cast it to text or to a number, or leave it out."
-            )
+        refuse_unwritable(schema)
         return pa.schema(map(arrow.widened, map(arrow.without_views, schema)), schema.metadata)
 
     def _hash(self, rows: object) -> str:

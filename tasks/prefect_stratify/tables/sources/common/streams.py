@@ -1,5 +1,6 @@
 """Getting Arrow batches out of other libraries' streams and lazy tables."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,6 +19,12 @@ def with_schema(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
 
 
 def _lazy(frame: Any) -> Iterator[pa.RecordBatch]:
+    for name, kind in frame.collect_schema().items():
+        if re.search(r"\b(Object|U?Int128)\b", str(kind)):
+            raise StratifyError(
+                f"The column {quoted(name)} holds {kind}, which Arrow has no type for. "
+                "Cast it to text in the LazyFrame, or leave it out."
+            )
     yield from with_schema(frame.clear().collect().to_arrow().to_reader())
     for each in frame.collect_batches():
         yield from each.to_arrow().to_batches()
