@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import prefect_stratify as ps
 from helpers import classes, parts_of, published, sizes, table
-from prefect_stratify.core.arrays import sort_words
+from prefect_stratify.core.arrays import sort_hashes
 from prefect_stratify.core.hashing import GOLDEN, mix
 from prefect_stratify.steps.split.allocate.picking import by_draw
 
@@ -68,7 +68,7 @@ def test_sort_words_is_a_stable_argsort(rows, bits, shift, seed):
     words = rng.integers(0, 2**bits, rows, np.uint64) + (
         rng.integers(0, 2, rows, np.uint64) << shift
     )
-    order, ranked = sort_words(words)
+    order, ranked = sort_hashes(words)
     assert (order == np.argsort(words, kind="stable")).all() and (ranked == np.sort(words)).all()
 
 

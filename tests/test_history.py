@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import prefect_stratify as ps
 from helpers import SEEDS, moved, parts_of, published, sizes, table
 from independent import on_disk
-from prefect_stratify.tables.hashes import words
+from prefect_stratify.tables.hashes import value_hashes
 
 
 @pytest.mark.parametrize("key", [None, "id"])
@@ -60,7 +60,7 @@ def test_types_and_formats_may_change(key, tmp_path, out):
 
 
 def word(value, kind=None):
-    return words(pa.array([value], kind), loose=False)[0]
+    return value_hashes(pa.array([value], kind), loose=False)[0]
 
 
 def test_keys_compare_by_value():
@@ -104,7 +104,7 @@ DATES = st.datetimes().map(str) | st.dates().map(str)
     )
 )
 def test_a_cell_hashes_the_same_beside_any_others(cells):
-    together = words(pa.array(["pad", *cells], pa.string())[1:], loose=False)
+    together = value_hashes(pa.array(["pad", *cells], pa.string())[1:], loose=False)
     assert list(together) == [word(cell, pa.large_string()) for cell in cells]
 
 

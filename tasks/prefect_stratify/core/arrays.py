@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .parallel import BLOCK, over_blocks
 
 Ints: TypeAlias = NDArray[Any]  # of whatever width holds them
-Words: TypeAlias = NDArray[np.uint64]
+Hashes: TypeAlias = NDArray[np.uint64]
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -79,23 +79,23 @@ def run_heads(ranked: NDArray[Any]) -> Mask:
     return heads
 
 
-def sort_words(words: Words) -> tuple[Ints, Words]:
-    """A stable argsort and the sorted words.
+def sort_hashes(hashes: Hashes) -> tuple[Ints, Hashes]:
+    """A stable argsort and the sorted hashes.
 
-    NumPy sorts values several times faster than it argsorts them. So each word's position
-    takes the place of its low bits, and the few words that those bits told apart are mended.
+    NumPy sorts values several times faster than it argsorts them. So each hash's position
+    takes the place of its low bits, and the few hashes that those bits told apart are mended.
     """
-    rows = len(words)
+    rows = len(hashes)
     if rows < 256:
-        order = np.argsort(words, kind="stable")
-        return order, words[order]
-    low = words.min()
-    span, bits = words.max() - low, (rows - 1).bit_length()
+        order = np.argsort(hashes, kind="stable")
+        return order, hashes[order]
+    low = hashes.min()
+    span, bits = hashes.max() - low, (rows - 1).bit_length()
     dropped = max(0, int(span).bit_length() + bits - 64)
     ranked, order = np.empty(rows, np.uint64), np.empty(rows, np.int32)
 
     def pack(block: slice) -> None:
-        packed = np.subtract(words[block], low, out=ranked[block])
+        packed = np.subtract(hashes[block], low, out=ranked[block])
         packed >>= dropped
         packed <<= bits
         packed |= np.arange(block.start, block.stop, dtype=np.uint64)
@@ -103,7 +103,7 @@ def sort_words(words: Words) -> tuple[Ints, Words]:
     def unpack(block: slice) -> None:
         positions = ranked[block].view(np.int64) & ((1 << bits) - 1)
         order[block] = positions
-        words.take(positions, out=ranked[block], mode="clip")
+        hashes.take(positions, out=ranked[block], mode="clip")
 
     over_blocks(pack, rows)
     ranked.sort()
@@ -119,17 +119,17 @@ def sort_words(words: Words) -> tuple[Ints, Words]:
     return order, ranked
 
 
-def dense_ranks(words: Words) -> tuple[Ints, Ints, Ints]:
-    """Each word's rank among the distinct words, a stable argsort, and where ranks begin in it."""
-    order, ranked = sort_words(words)
+def dense_ranks(hashes: Hashes) -> tuple[Ints, Ints, Ints]:
+    """Each hash's rank among the distinct hashes, a stable argsort, and where ranks begin in it."""
+    order, ranked = sort_hashes(hashes)
     heads = run_heads(ranked)
     ranks = np.cumsum(heads, dtype=np.int32)
     ranks -= 1
     return scatter(ranks, order), order, np.flatnonzero(heads)
 
 
-def find(sought: Words, held: Words) -> tuple[Ints, Mask]:
-    """Where each of some sorted words is or would go among others, and whether it is there."""
+def find(sought: Hashes, held: Hashes) -> tuple[Ints, Mask]:
+    """Where each of some sorted hashes is or would go among others, and whether it is there."""
     places, found = np.zeros(len(sought), np.int32), np.zeros(len(sought), bool)
 
     def look(block: slice) -> None:
@@ -143,9 +143,9 @@ def find(sought: Words, held: Words) -> tuple[Ints, Mask]:
     return places, found
 
 
-def places_among(sought: Words, held: Words) -> tuple[Ints, Ints]:
-    """Which of some words, in any order, are among sorted ones, and where."""
-    order, ranked = sort_words(sought)
+def places_among(sought: Hashes, held: Hashes) -> tuple[Ints, Ints]:
+    """Which of some hashes, in any order, are among sorted ones, and where."""
+    order, ranked = sort_hashes(sought)
     places, found = find(ranked, held)
     return order[found], places[found]
 
@@ -153,13 +153,13 @@ def places_among(sought: Words, held: Words) -> tuple[Ints, Ints]:
 class Sieve:
     """Some hashes, to be found among very many others in no order."""
 
-    def __init__(self, words: Words) -> None:
-        self.words = np.sort(words)
-        self._shift = 64 - min(26, max(8, (32 * len(words)).bit_length()))
+    def __init__(self, hashes: Hashes) -> None:
+        self.hashes = np.sort(hashes)
+        self._shift = 64 - min(26, max(8, (32 * len(hashes)).bit_length()))
         self._maybe = np.zeros(1 << 64 - self._shift, bool)
-        self._maybe[self.words >> self._shift] = True
+        self._maybe[self.hashes >> self._shift] = True
 
-    def found_in(self, words: Words) -> Ints:
-        """The positions of those of `words` that are among these."""
-        rows = np.flatnonzero(self._maybe.take((words >> self._shift).view(np.int64)))
-        return np.sort(rows[places_among(words[rows], self.words)[0]])
+    def found_in(self, hashes: Hashes) -> Ints:
+        """The positions of those of `hashes` that are among these."""
+        rows = np.flatnonzero(self._maybe.take((hashes >> self._shift).view(np.int64)))
+        return np.sort(rows[places_among(hashes[rows], self.hashes)[0]])

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from .arrays import Ints, Words
+from .arrays import Hashes, Ints
 from .parallel import over_blocks
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
-def mix(words: Words) -> Words:
-    """SplitMix64's finalizer, in place. It maps distinct words to distinct words."""
-    spare = words >> 30
-    words ^= spare
-    words *= _FIRST
-    words ^= np.right_shift(words, 27, out=spare)
-    words *= _SECOND
-    words ^= np.right_shift(words, 31, out=spare)
-    return words
+def mix(hashes: Hashes) -> Hashes:
+    """SplitMix64's finalizer, in place. It maps distinct hashes to distinct hashes."""
+    spare = hashes >> 30
+    hashes ^= spare
+    hashes *= _FIRST
+    hashes ^= np.right_shift(hashes, 27, out=spare)
+    hashes *= _SECOND
+    hashes ^= np.right_shift(hashes, 31, out=spare)
+    return hashes
 
 
 @lru_cache(maxsize=4096)
@@ -48,14 +48,14 @@ class Dice:
         self._salt = salt(*seed)
         self._rolled = 0
 
-    def of(self, words: Words) -> Words:
-        """One random word for each given word: equal words get equal ones."""
-        out = np.empty(len(words), np.uint64)
-        over_blocks(lambda rows: self._draw(words[rows], out[rows]), len(out))
+    def of(self, hashes: Hashes) -> Hashes:
+        """One random hash for each given hash: equal hashes get equal ones."""
+        out = np.empty(len(hashes), np.uint64)
+        over_blocks(lambda rows: self._draw(hashes[rows], out[rows]), len(out))
         return out
 
-    def roll(self, count: int) -> Words:
-        """The next random words."""
+    def roll(self, count: int) -> Hashes:
+        """The next random hashes."""
         first, out = self._rolled, np.empty(count, np.uint64)
         self._rolled += count
 
@@ -69,7 +69,7 @@ class Dice:
         """Whole numbers from 0 up to a limit, or up to one limit each."""
         return (self.roll(count) >> 1).view(np.int64) % limit
 
-    def _draw(self, words: Words, out: Words) -> None:
-        np.multiply(words, GOLDEN, out=out)
+    def _draw(self, hashes: Hashes, out: Hashes) -> None:
+        np.multiply(hashes, GOLDEN, out=out)
         out += self._salt
         mix(out)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core import arrow
-from ..core.arrays import Ints, Mask, Words, code_type, dense_ranks, gather, starts_of, tally
+from ..core.arrays import Hashes, Ints, Mask, code_type, dense_ranks, gather, starts_of, tally
 from ..core.errors import StratifyError, quoted
 from ..core.parallel import on_threads
 
@@ -191,8 +191,8 @@ def _distinct(array: pa.Array) -> tuple[pa.Array, Ints, Ints | None]:
     )
 
 
-def _sortable(numbers: Ints) -> Words:
-    """Words that sort as the numbers do."""
+def _sortable(numbers: Ints) -> Hashes:
+    """Hashes that sort as the numbers do."""
     if numbers.dtype.kind in "ub":
         return numbers.astype(np.uint64)
     if numbers.dtype.kind == "f":

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.arrays import Ints, Words
+from ..core.arrays import Hashes, Ints
 from ..options import SplitSpec
 from .dataset import Dataset
 from .identity import Identity
-from .later_passes import cell_words, with_contents
+from .later_passes import cell_hashes, with_contents
 
 _SAMPLED_ROWS, _SAMPLED_CELLS = 10_000, 2_000_000
 _OWN_COPIES = 4  # of a value's occurrences, so many may be put down to a row's own copies
@@ -63,11 +63,11 @@ def _some_column_is_distinct(data: Dataset) -> bool:
     if data.rows < _SAMPLED_ROWS:
         return False
     names = data.columns[:: len(data.columns) // 32 + 1]
-    heads = cell_words(data, np.arange(2000), names)
+    heads = cell_hashes(data, np.arange(2000), names)
     for name in [
         name for name, own in zip(names, heads, strict=True) if len(np.unique(own)) == len(own)
     ][:1]:
-        ranked = np.sort(cell_words(data, None, [name])[0])
+        ranked = np.sort(cell_hashes(data, None, [name])[0])
         return not (ranked[1:] == ranked[:-1]).any()
     return False
 
@@ -78,7 +78,7 @@ def _chance(data: Dataset, features: list[str], largest: float) -> float:
     Rows that make up over the `largest` share are no evidence, since they are shared out anyway.
     """
     count = min(data.rows, _SAMPLED_ROWS, max(200, _SAMPLED_CELLS // len(features)))
-    cells = cell_words(data, np.arange(count) * data.rows // count, features)
+    cells = cell_hashes(data, np.arange(count) * data.rows // count, features)
     twins = _occurrences(np.add.reduce(cells))
     usual = twins <= max(2, largest * count)
     if 10 * usual.sum() < count:
@@ -89,6 +89,6 @@ def _chance(data: Dataset, features: list[str], largest: float) -> float:
     return float((expected / (1 + expected)).sum() / count)
 
 
-def _occurrences(words: Words) -> Ints:
-    identity = Identity(words)
+def _occurrences(hashes: Hashes) -> Ints:
+    identity = Identity(hashes)
     return identity.to_rows(identity.sizes.astype(np.int64))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import arrow
-from ..core.arrays import Ints, Mask, Sieve, Words, gather, starts_of
+from ..core.arrays import Hashes, Ints, Mask, Sieve, gather, starts_of
 from ..core.errors import StratifyError
 from ..options import SplitSpec
 from ..tables import Reader, Shard, Source
@@ -55,13 +55,13 @@ class Dataset:
     columns: list[str]  # that hold data in every source, as saving cannot respell or reorder them
     targets: dict[str, Column | Labels] = field(default_factory=dict)
     keys: Identity | None = None
-    folded: Words | None = None  # each row's key without case or leading zeros, if any differs
-    key_columns: Sequence[Words] = ()  # each one's own words, if there are several
+    folded: Hashes | None = None  # each row's key without case or leading zeros, if any differs
+    key_columns: Sequence[Hashes] = ()  # each one's own hashes, if there are several
     contents: Identity | None = None  # each row by its values in `columns`, if it has no key
-    excluded: Words | None = None  # the keys or contents of the rows that `where` leaves out
-    copies: tuple[Ints, Words] | None = None  # the rows that share a part for being identical
+    excluded: Hashes | None = None  # the keys or contents of the rows that `where` leaves out
+    copies: tuple[Ints, Hashes] | None = None  # the rows that share a part for being identical
     coincidences: bool = False  # whether identical rows are to be expected by chance
-    links: Mapping[str, Words] = field(default_factory=dict)  # of `together`; 0 where missing
+    links: Mapping[str, Hashes] = field(default_factory=dict)  # of `together`; 0 where missing
     pins: Column | None = None
     times: Times | None = None
     sample: Sample | None = None
@@ -103,14 +103,14 @@ class Dataset:
         assert known
         return known
 
-    def folded_units(self) -> Words | None:
+    def folded_units(self) -> Hashes | None:
         return (
             None
             if self.keys is None or self.folded is None
             else gather(self.folded, self.keys.first_rows)
         )
 
-    def respellings(self) -> tuple[Ints, Words] | None:
+    def respellings(self) -> tuple[Ints, Hashes] | None:
         """The rows whose key is also here in another spelling, and that key folded."""
         if self.keys is None or (units := self.folded_units()) is None:
             return None

@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import limits
-from ..core.arrays import Ints, Mask, Words, starts_of
+from ..core.arrays import Hashes, Ints, Mask, starts_of
 from ..core.errors import StratifyError, counted, listed, quoted
 from ..options import SplitSpec, split_names
 from ..tables import Source
-from ..tables.hashes import row_words
+from ..tables.hashes import row_hashes
 from .column import Coded, compact
 from .dataset import Dataset, Extent
 from .identity import Identity
-from .keys import key_words, link_words
+from .keys import key_hashes, link_hashes
 from .sample import Sample
 from .scan import Columns, Found, scan
 from .targets import Deciding, targets
@@ -30,7 +30,7 @@ class Kept:
     """What a batch leaves behind."""
 
     coded: dict[str, Coded]
-    words: dict[object, Words]  # by what they are of
+    hashes: dict[object, Hashes]  # by what they are of
     keyless: Ints | None  # the rows whose key is missing
     time: Coded | None
 
@@ -46,19 +46,21 @@ class Keeping:
 
     def __call__(self, columns: Columns) -> Kept:
         coded = {name: compact(columns[name], name, sparse=self.sparse) for name in self.coded}
-        words: dict[object, Words] = {
-            ("link", name): link_words(name, columns[name]) for name in self.links
+        hashes: dict[object, Hashes] = {
+            ("link", name): link_hashes(name, columns[name]) for name in self.links
         }
         keyless = None
         if self.key:
-            keys = key_words({name: columns[name] for name in self.key})
-            words |= {"row": keys.words} | {("key", at): own for at, own in enumerate(keys.columns)}
-            words |= {} if keys.folded is None else {"folded": keys.folded}
+            keys = key_hashes({name: columns[name] for name in self.key})
+            hashes |= {"row": keys.hashes} | {
+                ("key", at): own for at, own in enumerate(keys.columns)
+            }
+            hashes |= {} if keys.folded is None else {"folded": keys.folded}
             keyless = keys.missing
         elif self.content:
-            words["row"] = row_words(self.content, [columns[n] for n in self.content], loose=True)
+            hashes["row"] = row_hashes(self.content, [columns[n] for n in self.content], loose=True)
         time = kept_time(columns[self.time], self.time) if self.time else None
-        return Kept(coded, {name: _pooled(own) for name, own in words.items()}, keyless, time)
+        return Kept(coded, {name: _pooled(own) for name, own in hashes.items()}, keyless, time)
 
 
 def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = True) -> Dataset:
@@ -92,13 +94,15 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
 
     times = _times(data, [b.kept.time for b in batches if b.kept.time], read) if spec.time else None
 
-    def words(of: object) -> Words:
+    def hashes(of: object) -> Hashes:
         return _joined([batch.kept for batch in batches], of)
 
-    folded = data.only(words("folded")) if any("folded" in b.kept.words for b in batches) else None
-    every = words("row") if spec.key or content else None
+    folded = (
+        data.only(hashes("folded")) if any("folded" in b.kept.hashes for b in batches) else None
+    )
+    every = hashes("row") if spec.key or content else None
     identity = None if every is None else Identity(data.only(every))
-    links = {name: words(("link", name)) for name in spec.together}
+    links = {name: hashes(("link", name)) for name in spec.together}
     if (payloads := [source.payloads() for source in sources])[0] is not None:
         pairs = zip(payloads, extents, strict=True)
         links["file content"] = np.concatenate(
@@ -113,7 +117,7 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
         contents=None if spec.key else identity,
         folded=folded,
         key_columns=[
-            data.only(words(("key", at))) for at in range(len(spec.key) * (len(spec.key) > 1))
+            data.only(hashes(("key", at))) for at in range(len(spec.key) * (len(spec.key) > 1))
         ],
         excluded=None if every is None or kept is None else every[~kept],
         links={name: data.only(own) for name, own in links.items()},
@@ -126,19 +130,21 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
     )
 
 
-def _pooled(words: Words) -> Words:
+def _pooled(hashes: Hashes) -> Hashes:
     """In Arrow's memory pool, which gives memory back when asked. malloc keeps small blocks."""
-    copy = np.frombuffer(pa.allocate_buffer(words.nbytes), np.uint64)
-    copy[:] = words
+    copy = np.frombuffer(pa.allocate_buffer(hashes.nbytes), np.uint64)
+    copy[:] = hashes
     return copy
 
 
-def _joined(batches: list[Kept], of: object) -> Words:
-    """The batches' words, which they let go of. Keys that folding leaves alone are their own."""
-    words = np.concatenate([b.words.pop(of) if of in b.words else b.words["row"] for b in batches])
-    if len(words) > 1 << 20:
+def _joined(batches: list[Kept], of: object) -> Hashes:
+    """The batches' hashes, which they let go of. Keys that folding leaves alone are their own."""
+    hashes = np.concatenate(
+        [b.hashes.pop(of) if of in b.hashes else b.hashes["row"] for b in batches]
+    )
+    if len(hashes) > 1 << 20:
         pa.default_memory_pool().release_unused()
-    return words
+    return hashes
 
 
 def sample_of(data: Dataset, batches: Sequence[Found[Any]]) -> Sample:

@@ -4,19 +4,19 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.arrays import Ints, Mask, Words, run_heads, scatter, sort_words
+from ..core.arrays import Hashes, Ints, Mask, run_heads, scatter, sort_hashes
 from ..core.hashing import GOLDEN, mix
 
 
 class Identity:
-    """A word for each row. Rows with equal words make one unit; units are in the words' order."""
+    """A hash for each row. Rows with equal hashes make one unit; units are in the hashes' order."""
 
-    def __init__(self, words: Words) -> None:
-        self.words = words
+    def __init__(self, hashes: Hashes) -> None:
+        self.hashes = hashes
 
     @cached_property
-    def _sorted(self) -> tuple[Ints, Words, Mask | None]:
-        order, ranked = sort_words(self.words)
+    def _sorted(self) -> tuple[Ints, Hashes, Mask | None]:
+        order, ranked = sort_hashes(self.hashes)
         heads = run_heads(ranked)
         return (order, ranked, None) if heads.all() else (order, ranked[heads], heads)
 
@@ -26,8 +26,8 @@ class Identity:
         return self._sorted[0]
 
     @property
-    def units(self) -> Words:
-        """The distinct words, sorted."""
+    def units(self) -> Hashes:
+        """The distinct hashes, sorted."""
         return self._sorted[1]
 
     @property
@@ -38,13 +38,13 @@ class Identity:
     def starts(self) -> Ints:
         """Where each unit begins in `order`."""
         heads = self._sorted[2]
-        return np.arange(len(self.words)) if heads is None else np.flatnonzero(heads)
+        return np.arange(len(self.hashes)) if heads is None else np.flatnonzero(heads)
 
     @property
     def sizes(self) -> Ints:
         if not self.repeats:
-            return np.ones(len(self.words), np.uint8)
-        return np.diff(self.starts, append=len(self.words))
+            return np.ones(len(self.hashes), np.uint8)
+        return np.diff(self.starts, append=len(self.hashes))
 
     @property
     def first_rows(self) -> Ints:
@@ -59,22 +59,22 @@ class Identity:
 
     @cached_property
     def by_occurrence(self) -> "Identity":
-        """The same, but with equal words told apart as the first, the second and so on."""
+        """The same, but with equal hashes told apart as the first, the second and so on."""
         if not self.repeats:
             return self
-        occurrence = np.arange(len(self.words)) - np.repeat(self.starts, self.sizes)
-        return Identity(occurring(self.words, scatter(occurrence, self.order)))
+        occurrence = np.arange(len(self.hashes)) - np.repeat(self.starts, self.sizes)
+        return Identity(occurring(self.hashes, scatter(occurrence, self.order)))
 
-    def twins(self, most: float = np.inf) -> tuple[Ints, Words] | None:
-        """The rows that share their word with others, up to so many, and their words."""
+    def twins(self, most: float = np.inf) -> tuple[Ints, Hashes] | None:
+        """The rows that share their hash with others, up to so many, and their hashes."""
         if not self.repeats or not (chosen := (self.sizes > 1) & (self.sizes <= most)).any():
             return None
         rows = self.rows_of(chosen)
-        return rows, self.words[rows]
+        return rows, self.hashes[rows]
 
 
-def occurring(words: Words, occurrence: Ints) -> Words:
-    """Each word as its first, second or later occurrence is known, counting from 0."""
-    words, later = words.copy(), np.flatnonzero(occurrence)
-    words[later] = mix(words[later] + occurrence[later].astype(np.uint64) * GOLDEN)
-    return words
+def occurring(hashes: Hashes, occurrence: Ints) -> Hashes:
+    """Each hash as its first, second or later occurrence is known, counting from 0."""
+    hashes, later = hashes.copy(), np.flatnonzero(occurrence)
+    hashes[later] = mix(hashes[later] + occurrence[later].astype(np.uint64) * GOLDEN)
+    return hashes

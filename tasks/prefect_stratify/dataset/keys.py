@@ -1,4 +1,4 @@
-"""A batch's keys as words."""
+"""A batch's keys as hashes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,31 +8,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core import arrow
-from ..core.arrays import Ints, Words
+from ..core.arrays import Hashes, Ints
 from ..core.errors import StratifyError, quoted
 from ..tables.cells import NUMBER, spells_missing
-from ..tables.hashes import tagged_words, without_zeros
+from ..tables.hashes import tagged_hashes, without_zeros
 
 
 @dataclass
 class Keys:
-    words: Words
-    folded: Words | None  # without letter case and leading zeros, if that changes any
+    hashes: Hashes
+    folded: Hashes | None  # without letter case and leading zeros, if that changes any
     missing: Ints  # rows
-    columns: list[Words]  # each one's own, if there are several
+    columns: list[Hashes]  # each one's own, if there are several
 
 
-def key_words(columns: Mapping[str, pa.Array], *, checked: bool = True) -> Keys:
+def key_hashes(columns: Mapping[str, pa.Array], *, checked: bool = True) -> Keys:
     """Keys that were published before are not `checked` again."""
     each, changes, missing = [], [], []
     for at, (name, column) in enumerate(columns.items()):
         if checked:
             _refuse_rounded(name, column)
-        each.append(words := tagged_words(at, column, loose=False))
-        missing += [np.flatnonzero(words == 0), _missing_among_numbers(column)]
+        each.append(hashes := tagged_hashes(at, column, loose=False))
+        missing += [np.flatnonzero(hashes == 0), _missing_among_numbers(column)]
         if respelled := _folded(column):
             rows, texts = respelled
-            changes.append((rows, tagged_words(at, texts, loose=False) - words[rows]))
+            changes.append((rows, tagged_hashes(at, texts, loose=False) - hashes[rows]))
     total = np.add.reduce(each) if each[1:] else each[0]
     folded = total.copy() if changes else total
     for rows, change in changes:
@@ -45,17 +45,17 @@ def key_words(columns: Mapping[str, pa.Array], *, checked: bool = True) -> Keys:
     )
 
 
-def link_words(name: str, column: pa.Array) -> Words:
+def link_hashes(name: str, column: pa.Array) -> Hashes:
     """A `together` column's values, folded as keys are, with 0 for a missing one."""
     if pa.types.is_nested(column.type):
         raise StratifyError(
             f"`together` names {quoted(name)}, which holds {column.type}. "
             "Use a column of plain values."
         )
-    keys = key_words({name: column})
-    words = keys.words if keys.folded is None else keys.folded
-    words[keys.missing] = 0
-    return words
+    keys = key_hashes({name: column})
+    hashes = keys.hashes if keys.folded is None else keys.folded
+    hashes[keys.missing] = 0
+    return hashes
 
 
 def _folded(column: pa.Array) -> tuple[Ints, pa.Array] | None:
@@ -113,11 +113,11 @@ def _missing_among_numbers(array: pa.Array) -> Ints:
     data, starts = arrow.bytes_of(array)
     if not len(data):
         return nothing
-    worded = data.take(starts[1:] - 1, mode="clip") - np.uint8(ord("0")) > 9
+    lettered = data.take(starts[1:] - 1, mode="clip") - np.uint8(ord("0")) > 9
     if (
-        worded.all()
-        or not worded.any()
-        or not arrow.matches(arrow.pick(array, ~worded)[:8], NUMBER).all()
+        lettered.all()
+        or not lettered.any()
+        or not arrow.matches(arrow.pick(array, ~lettered)[:8], NUMBER).all()
     ):
         return nothing
     texts = pc.utf8_trim_whitespace(array)

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import arrow
-from ..core.arrays import Ints, Words, starts_of
+from ..core.arrays import Hashes, Ints, starts_of
 from ..core.parallel import streamed, threads_each
 from ..tables import Batch, Shard
-from ..tables.hashes import exact_words, row_words, tagged_words
+from ..tables.hashes import exact_hashes, row_hashes, tagged_hashes
 from .dataset import Dataset, Extent
 from .first_pass import sample_of
 from .identity import Identity
-from .keys import key_words
+from .keys import key_hashes
 from .scan import Columns, scan
 
 
@@ -33,9 +33,9 @@ def with_contents(data: Dataset, tags: Mapping[str, str] | None = None) -> Datas
     usual = {name: name for name in data.columns}
     if (data.keys and not tags) or (data.contents and tags in (None, usual)):
         return data
-    words = words_of(data, partial(content_words, tags or usual), list(tags or usual))
-    excluded = None if data.kept is None else words[~data.kept]
-    return replace(data, contents=Identity(data.only(words)), excluded=excluded)
+    hashes = hashes_of(data, partial(content_hashes, tags or usual), list(tags or usual))
+    excluded = None if data.kept is None else hashes[~data.kept]
+    return replace(data, contents=Identity(data.only(hashes)), excluded=excluded)
 
 
 def with_key(data: Dataset, key: list[str]) -> Dataset:
@@ -47,42 +47,42 @@ def with_key(data: Dataset, key: list[str]) -> Dataset:
     found = [
         batch.kept
         for e in data.extents
-        for batch in scan(e.source, key, partial(key_words, checked=False), shards=e.shards())
+        for batch in scan(e.source, key, partial(key_hashes, checked=False), shards=e.shards())
     ]
-    words = np.concatenate([each.words for each in found])
-    folded = np.concatenate([each.words if each.folded is None else each.folded for each in found])
-    excluded = None if data.kept is None else words[~data.kept]
+    hashes = np.concatenate([each.hashes for each in found])
+    folded = np.concatenate([each.hashes if each.folded is None else each.folded for each in found])
+    excluded = None if data.kept is None else hashes[~data.kept]
     return replace(
-        data, keys=Identity(data.only(words)), folded=data.only(folded), excluded=excluded
+        data, keys=Identity(data.only(hashes)), folded=data.only(folded), excluded=excluded
     )
 
 
-def cell_words(data: Dataset, rows: Ints | None, names: Sequence[str]) -> Words:
-    """A word for each cell of some rows, or of all: a row of words for each column."""
+def cell_hashes(data: Dataset, rows: Ints | None, names: Sequence[str]) -> Hashes:
+    """A hash for each cell of some rows, or of all: a row of hashes for each column."""
     if rows is None:
         return np.array(
-            [data.only(words_of(data, partial(content_words, {n: n}), [n])) for n in names]
+            [data.only(hashes_of(data, partial(content_hashes, {n: n}), [n])) for n in names]
         )
     return np.hstack([cells_of(table) for table in fetch(data, rows, names)])
 
 
-def cells_of(table: pa.Table) -> Words:
+def cells_of(table: pa.Table) -> Hashes:
     columns = map(arrow.whole, table.columns)
-    return np.array([tagged_words(at, column, loose=True) for at, column in enumerate(columns)])
+    return np.array([tagged_hashes(at, column, loose=True) for at, column in enumerate(columns)])
 
 
-def content_words(tags: Mapping[str, str], columns: Columns) -> Words:
+def content_hashes(tags: Mapping[str, str], columns: Columns) -> Hashes:
     """Rows by their values. `tags` gives the name that each column is hashed under."""
-    return row_words(list(tags.values()), [columns[name] for name in tags], loose=True)
+    return row_hashes(list(tags.values()), [columns[name] for name in tags], loose=True)
 
 
-def spelling_words(columns: Columns) -> Words:
+def spelling_hashes(columns: Columns) -> Hashes:
     """Rows by their values exactly as they are written."""
-    return exact_words(pa.StructArray.from_arrays(list(columns.values()), list(columns)))
+    return exact_hashes(pa.StructArray.from_arrays(list(columns.values()), list(columns)))
 
 
-def words_of(data: Dataset, hashing: Callable[[Columns], Words], names: Sequence[str]) -> Words:
-    """A word for every row of the sources, whether it meets `where` or not."""
+def hashes_of(data: Dataset, hashing: Callable[[Columns], Hashes], names: Sequence[str]) -> Hashes:
+    """A hash for every row of the sources, whether it meets `where` or not."""
     found = [b for e in data.extents for b in scan(e.source, names, hashing, shards=e.shards())]
     return np.concatenate([batch.kept for batch in found])
 

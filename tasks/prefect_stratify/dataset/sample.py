@@ -43,14 +43,14 @@ class Sampling:
             return None
         if (
             total := sum(reader.weight for reader in chosen)
-        ) > _WHOLE_BYTES and not source.steadfast:
+        ) > _WHOLE_BYTES and not source.immutable:
             cost = min(total / len(chosen), len(numeric) * chosen[0].least_bytes)
             chosen = chosen[
                 :: math.ceil(len(chosen) / min(_PLACES, max(2, _DECODED_BYTES // cost)))
             ]
         total = sum(reader.weight for reader in chosen) or 1
         budget = min(reader.quick_bytes for reader in chosen)
-        share = 1 if source.steadfast else min(1, budget / total)
+        share = 1 if source.immutable else min(1, budget / total)
         return cls(pa.schema(numeric), {reader.number for reader in chosen}, share, _ROWS / total)
 
     def take(self, batch: Batch) -> tuple[Ints, pa.Table] | None:

@@ -74,7 +74,7 @@ def sources_of(
     storage_options = by_store(storage_options, *parts.values())
     sources = [source_for(part, spec, reading, storage_options) for part in parts.values()]
     for name, source in zip(parts, sources, strict=True):
-        source.place = f"the part {name!r}" if source.steadfast else source.place
+        source.place = f"the part {name!r}" if source.immutable else source.place
     return sources
 
 

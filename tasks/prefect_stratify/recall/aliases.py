@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import arrow
-from ..core.arrays import Ints, Sieve, Words, places_among, starts_of
+from ..core.arrays import Hashes, Ints, Sieve, places_among, starts_of
 from ..dataset import Dataset, Identity
-from ..dataset.keys import key_words
-from ..dataset.later_passes import content_words, fetch
+from ..dataset.keys import key_hashes
+from ..dataset.later_passes import content_hashes, fetch
 from ..steps.split import History
 
 Respelling = Callable[[pa.Array], pa.Array]
@@ -26,7 +26,7 @@ def tags_among(history: History, held: Callable[[str], object]) -> dict[str, str
     return {renamed.get(tag, tag): tag for tag in history.columns}
 
 
-def by_spelling(folded: Words, history: History) -> Iterator[tuple[Ints, Ints]]:
+def by_spelling(folded: Hashes, history: History) -> Iterator[tuple[Ints, Ints]]:
     """Which of some folded keys the history knows in another spelling, and where."""
     yield places_among(folded, history.units)
     if history.seconds is not None:
@@ -37,7 +37,7 @@ def by_spelling(folded: Words, history: History) -> Iterator[tuple[Ints, Ints]]:
 
 
 def otherwise_known(
-    data: Dataset, history: History, identity: Identity, seconds: Words | None, unknown: Ints
+    data: Dataset, history: History, identity: Identity, seconds: Hashes | None, unknown: Ints
 ) -> Iterator[tuple[Ints, Ints, Ints | None]]:
     """Some unknown units, their parts, and their places if those are among the history's own."""
     if data.keys and (seconds is not None or history.seconds is not None):
@@ -56,8 +56,8 @@ def otherwise_known(
     for ledger in history.ledgers:
         names = _names_in(ledger.about)
         if names and not ledger.rows.all() and all(map(data.source.names.find, names)):
-            words = _hashed(data, identity.first_rows[unknown], ledger.about, arrow.plain)
-            which, places = places_among(words, ledger.units)
+            hashes = _hashed(data, identity.first_rows[unknown], ledger.about, arrow.plain)
+            which, places = places_among(hashes, ledger.units)
             waiting = ledger.rows[places] == 0  # the others were carried over to today's key
             yield unknown[which[waiting]], ledger.codes[places[waiting]], None
 
@@ -66,13 +66,13 @@ def _names_in(about: Mapping[str, Any]) -> list[str]:
     return list(about.get("key") or about.get("columns") or ())
 
 
-def _hashed(data: Dataset, rows: Ints, about: Mapping[str, Any], respell: Respelling) -> Words:
+def _hashed(data: Dataset, rows: Ints, about: Mapping[str, Any], respell: Respelling) -> Hashes:
     order, names = np.argsort(rows), _names_in(about)
     (table,) = fetch(data, rows[order], names)
     cells = {name: respell(arrow.plain(arrow.whole(table[name]))) for name in names}
     if "key" in about:
-        return key_words(cells, checked=False).words[order.argsort()]
-    return Identity(content_words(about["columns"], cells)).by_occurrence.words[order.argsort()]
+        return key_hashes(cells, checked=False).hashes[order.argsort()]
+    return Identity(content_hashes(about["columns"], cells)).by_occurrence.hashes[order.argsort()]
 
 
 def _misreadings(history: History, data: Dataset, names: list[str]) -> Iterator[Respelling]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core import arrow
-from ..core.arrays import Ints, Words
+from ..core.arrays import Hashes, Ints
 from ..dataset import Dataset
-from ..dataset.keys import Keys, key_words
-from ..dataset.later_passes import cell_words, cells_of, fetch_from
+from ..dataset.keys import Keys, key_hashes
+from ..dataset.later_passes import cell_hashes, cells_of, fetch_from
 from .last import Rows
 
 
@@ -30,7 +30,7 @@ class Comparing:
         return shared[:: (len(shared) - 1) // most + 1 or 1]
 
     def new(self, rows: Ints, columns: list[str]) -> Ints:
-        return _narrowed(cell_words(self.data, rows, columns))
+        return _narrowed(cell_hashes(self.data, rows, columns))
 
     def old(self, rows: Ints, columns: list[str]) -> Ints:
         if not len(rows):
@@ -39,8 +39,8 @@ class Comparing:
 
     def old_keys(self, rows: Ints) -> Keys:
         table = fetch_from(self.last.extent, rows, self.old_key)
-        return key_words({name: arrow.whole(table[name]) for name in self.old_key}, checked=False)
+        return key_hashes({name: arrow.whole(table[name]) for name in self.old_key}, checked=False)
 
 
-def _narrowed(words: Words) -> Ints:
-    return (words >> 32).astype(np.uint32)
+def _narrowed(hashes: Hashes) -> Ints:
+    return (hashes >> 32).astype(np.uint32)

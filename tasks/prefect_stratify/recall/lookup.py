@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.arrays import Ints, Mask, Sieve, Words, find, gather, places_among, ranges, sort_words
+from ..core.arrays import Hashes, Ints, Mask, Sieve, find, gather, places_among, ranges, sort_hashes
 from ..dataset import Dataset, Identity, with_contents
 from ..dataset.identity import occurring
 from ..report import Changes
@@ -62,30 +62,30 @@ def look_up(data: Dataset, history: History) -> Lookup:
 
 def _by_content(
     data: Dataset, whole: Dataset, history: History
-) -> tuple[Identity, Words | None, History]:
+) -> tuple[Identity, Hashes | None, History]:
     """Twins go by their order, unless columns that came later tell them apart."""
     assert data.contents
     contents, names = data.contents, data.source.names
     identity = contents.by_occurrence
     if history.seconds is not None and all(map(names.find, history.details)):
-        details = with_contents(whole, {name: name for name in history.details}).identity().words
-        order, seconds = sort_words(history.seconds)
+        details = with_contents(whole, {name: name for name in history.details}).identity().hashes
+        order, seconds = sort_hashes(history.seconds)
         rows, places = places_among(details, seconds)
-        words, others = identity.words.copy(), np.delete(np.arange(data.rows), rows)
-        words[rows] = history.units[order[places]]
-        words[others] = _unclaimed(contents, words[rows], others)
-        identity = Identity(words)
+        hashes, others = identity.hashes.copy(), np.delete(np.arange(data.rows), rows)
+        hashes[rows] = history.units[order[places]]
+        hashes[others] = _unclaimed(contents, hashes[rows], others)
+        identity = Identity(hashes)
     if len(whole.columns) <= len(history.columns) or not (contents.repeats or history.details):
         return identity, None, replace(history, seconds=None, details=())
-    details = with_contents(whole).identity().words
+    details = with_contents(whole).identity().hashes
     same = list(history.details) == whole.columns
     history = replace(history, seconds=history.seconds if same else None, details=whole.columns)
     return identity, details[identity.first_rows], history
 
 
-def _unclaimed(twins: Identity, claimed: Words, rows: Ints) -> Words:
-    """For some rows, the earliest occurrences of their words that no other row has claimed."""
-    own, sizes = Identity(twins.words[rows]), twins.sizes.astype(np.int64)
+def _unclaimed(twins: Identity, claimed: Hashes, rows: Ints) -> Hashes:
+    """For some rows, the earliest occurrences of their hashes that no other row has claimed."""
+    own, sizes = Identity(twins.hashes[rows]), twins.sizes.astype(np.int64)
     offered = occurring(np.repeat(twins.units, sizes), ranges(np.zeros_like(sizes), sizes))
     free = np.delete(np.arange(len(offered)), Sieve(claimed).found_in(offered))
     firsts = np.searchsorted(free, twins.starts[find(own.units, twins.units)[0]])

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..core.arrays import Ints, Words, find, ranges, sort_words
+from ..core.arrays import Hashes, Ints, find, ranges, sort_hashes
 from ..core.hashing import Dice, mix
 from ..dataset import Identity
 
@@ -27,8 +27,8 @@ def telling(sample: Ints) -> Ints:
     return np.argsort([-len(np.unique(column)) for column in sample], kind="stable")
 
 
-def summed(cells: Ints, columns: Ints | None = None) -> Words:
-    """A word for each row, from some of its cells or from all."""
+def summed(cells: Ints, columns: Ints | None = None) -> Hashes:
+    """A hash for each row, from some of its cells or from all."""
     total, factors = np.zeros(cells.shape[1], np.uint64), Dice("cells").roll(len(cells))
     for at in range(len(cells)) if columns is None else columns:
         total += cells[at] * factors[at]
@@ -116,7 +116,7 @@ class _Matcher:
                 total - summed(each, rest) if len(rest) < len(columns) else summed(each, columns)
                 for each, total in sides
             )
-            held, (order, ranked) = Identity(theirs), sort_words(ours)
+            held, (order, ranked) = Identity(theirs), sort_hashes(ours)
             places, found = find(ranked, held.units)
             rows, places = order[found], places[found]
             counts = held.sizes[places].astype(np.int64)

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from ..core import arrow
-from ..core.arrays import Ints, Sieve, Words, dense_ranks, places_among, starts_of
+from ..core.arrays import Hashes, Ints, Sieve, dense_ranks, places_among, starts_of
 from ..dataset import Identity
-from ..dataset.keys import key_words
-from ..dataset.later_passes import cell_words, cells_of, content_words, fetch_from
+from ..dataset.keys import key_hashes
+from ..dataset.later_passes import cell_hashes, cells_of, content_hashes, fetch_from
 from ..dataset.scan import Columns, scan
 from ..steps.split import LEFT_OUT, UNSET
-from ..tables.hashes import tagged_words
+from ..tables.hashes import tagged_hashes
 from .aliases import tags_among
 from .comparing import Comparing
 from .last import Rows
@@ -38,15 +38,15 @@ def recognise(lookup: Lookup, last: Rows) -> Recognised:
     )
     sampled = _sampled(last)
     columns, probed = _chosen_columns(comparing, sampled)
-    vanished, words, probes = _vanished(lookup, comparing, probed)
+    vanished, hashes, probes = _vanished(lookup, comparing, probed)
     if not len(vanished):
         return Recognised()
 
     found = np.full(len(newcomers), -1)
     if data.keys and known.history.format == 1:  # which kept no folded keys
         old = comparing.old_keys(vanished)
-        order = np.argsort(folded := old.words if old.folded is None else old.folded)
-        ours = data.keys.words if data.folded is None else data.folded
+        order = np.argsort(folded := old.hashes if old.folded is None else old.folded)
+        ours = data.keys.hashes if data.folded is None else data.folded
         which, places = places_among(ours[newcomers], folded[order])
         found[which] = order[places]
     respelled = int((found >= 0).sum())
@@ -54,13 +54,13 @@ def recognise(lookup: Lookup, last: Rows) -> Recognised:
     # In a large table, a few fine columns show quickly that the newcomers are other rows.
     hopeless = probed and not any(
         len(Sieve(theirs).found_in(ours))
-        for theirs, ours in zip(probes, cell_words(data, newcomers, probed), strict=True)
+        for theirs, ours in zip(probes, cell_hashes(data, newcomers, probed), strict=True)
     )
     if columns and not hopeless and len(waiting := np.flatnonzero(found < 0)):
         found[waiting] = match(
             comparing.old(vanished, columns),
             last.parts[vanished],
-            dense_ranks(words)[0],
+            dense_ranks(hashes)[0],
             comparing.new(newcomers[waiting], columns),
             comparing.old(np.setdiff1d(sampled, vanished, assume_unique=True), columns),
         )
@@ -70,7 +70,7 @@ def recognise(lookup: Lookup, last: Rows) -> Recognised:
     likely[newcomers[matched]] = last.parts[vanished[found[matched]]]
     # One row of a key stands for its others, on either side.
     identity = known.identity
-    theirs = len(Sieve(words[found[matched]]).found_in(words))
+    theirs = len(Sieve(hashes[found[matched]]).found_in(hashes))
     placed = np.minimum.reduceat(likely[identity.order], identity.starts) != UNSET
     return Recognised(likely, min(theirs, int(identity.sizes[placed].sum())), respelled)
 
@@ -93,7 +93,9 @@ def _chosen_columns(comparing: Comparing, sampled: Ints) -> tuple[list[str], lis
     return [columns[at] for at in order], [columns[at] for at in fine if large]
 
 
-def _vanished(lookup: Lookup, comparing: Comparing, probed: list[str]) -> tuple[Ints, Words, Words]:
+def _vanished(
+    lookup: Lookup, comparing: Comparing, probed: list[str]
+) -> tuple[Ints, Hashes, Hashes]:
     """The last version's rows that are gone, their keys or contents, and some of their cells."""
     history, last, extent = lookup.known.history, comparing.last, comparing.last.extent
     assert lookup.vanished is not None
@@ -114,19 +116,21 @@ def _vanished(lookup: Lookup, comparing: Comparing, probed: list[str]) -> tuple[
         tags_among(history, extent.source.names.find),
         np.flatnonzero(last.parts != LEFT_OUT),
     )
-    hashed = scan(extent.source, list(tags), partial(content_words, tags), shards=extent.shards())
-    words = np.concatenate([batch.kept for batch in hashed])[rows]
-    lost = Sieve(words[sieve.found_in(Identity(words).by_occurrence.words)]).found_in(words)
-    probes = cells_of(fetch_from(extent, rows[lost], probed)) if probed and len(lost) else words[:0]
-    return rows[lost], words[lost], probes
+    hashed = scan(extent.source, list(tags), partial(content_hashes, tags), shards=extent.shards())
+    hashes = np.concatenate([batch.kept for batch in hashed])[rows]
+    lost = Sieve(hashes[sieve.found_in(Identity(hashes).by_occurrence.hashes)]).found_in(hashes)
+    probes = (
+        cells_of(fetch_from(extent, rows[lost], probed)) if probed and len(lost) else hashes[:0]
+    )
+    return rows[lost], hashes[lost], probes
 
 
 def _of_keys(
     key: list[str], probed: list[str], sieve: Sieve, columns: Columns
-) -> tuple[Ints, Words]:
-    words = key_words({name: columns[name] for name in key}, checked=False).words
-    rows = sieve.found_in(words)
+) -> tuple[Ints, Hashes]:
+    hashes = key_hashes({name: columns[name] for name in key}, checked=False).hashes
+    rows = sieve.found_in(hashes)
     cells = (arrow.pick(arrow.plain(columns[name]), rows) for name in probed)
     return rows, np.array(
-        [words[rows], *(tagged_words(at, own, loose=True) for at, own in enumerate(cells))]
+        [hashes[rows], *(tagged_hashes(at, own, loose=True) for at, own in enumerate(cells))]
     )

@@ -7,16 +7,16 @@ from itertools import islice, permutations
 import numpy as np
 
 from ..core import arrow
-from ..core.arrays import Ints, Words, code_type, find, gather, places_among
+from ..core.arrays import Hashes, Ints, code_type, find, gather, places_among
 from ..core.errors import StratifyError, counted, listed
 from ..dataset import Dataset, Identity
-from ..dataset.keys import key_words
-from ..dataset.later_passes import content_words, fetch
+from ..dataset.keys import key_hashes
+from ..dataset.later_passes import content_hashes, fetch
 from ..dataset.scan import Columns, scan
 from ..steps.split import LEFT_OUT, UNSET, History, Known, Ledger
 from ..steps.split.history import merged
 from ..tables.columns import fold
-from ..tables.hashes import tagged_words
+from ..tables.hashes import tagged_hashes
 from .aliases import tags_of
 from .guards import ELSEWHERE
 from .last import Rows
@@ -38,8 +38,8 @@ def with_renames(history: History, data: Dataset) -> History | None:
     rows = np.arange(data.rows)[:: data.rows // _TRIED_ROWS + 1]
     (table,) = fetch(data, rows, [*tags, *came])
     cells = {name: arrow.whole(table[name]) for name in table.column_names}
-    rest = content_words(tags, cells) if tags else np.zeros(len(rows), np.uint64)
-    word = cache(lambda tag, name: tagged_words(tag, cells[name], loose=True))
+    rest = content_hashes(tags, cells) if tags else np.zeros(len(rows), np.uint64)
+    word = cache(lambda tag, name: tagged_hashes(tag, cells[name], loose=True))
 
     def known(naming: tuple[str, ...]) -> int:
         return len(places_among(sum(map(word, gone, naming), rest), history.units)[0])
@@ -70,11 +70,11 @@ def from_rows(
 
     Also gives how many are twins in different parts, and so cannot be told apart.
     """
-    hashing = _of_key if key else partial(content_words, {name: name for name in columns})
+    hashing = _of_key if key else partial(content_hashes, {name: name for name in columns})
     found = scan(last.extent.source, key or columns, hashing, shards=last.extent.shards())
-    words = np.concatenate([batch.kept for batch in found])
-    placed = (last.parts != LEFT_OUT) & ((words != 0) | (not key))
-    identity, parts = Identity(words[placed]), last.parts[placed]
+    hashes = np.concatenate([batch.kept for batch in found])
+    placed = (last.parts != LEFT_OUT) & ((hashes != 0) | (not key))
+    identity, parts = Identity(hashes[placed]), last.parts[placed]
     low, high = _range_of(identity, parts)
     if key:
         _refuse_crossing(low != high, key)
@@ -128,8 +128,8 @@ def carried(before: Known, data: Dataset, stored: History | None) -> History:
     return replace(begun, units=units, codes=codes, rows=rows, since=since)
 
 
-def _of_key(cells: Columns) -> Words:
-    return key_words(cells, checked=False).words
+def _of_key(cells: Columns) -> Hashes:
+    return key_hashes(cells, checked=False).hashes
 
 
 def _begun(history: History, here: Ints, key: list[str], columns: list[str]) -> History:

@@ -63,7 +63,7 @@ def carrying(data: Dataset, known: Mask, last: Last, old_key: list[str]) -> Carr
         return None
 
     old, new = comparing.old(olds, columns), comparing.new(rows, columns)
-    theirs, ours = comparing.old_keys(olds).words, data.keys.words[rows]
+    theirs, ours = comparing.old_keys(olds).hashes, data.keys.hashes[rows]
     old_sums, new_sums = summed(old), summed(new)
     same = Sieve(mix(theirs + old_sums)).found_in(mix(ours + new_sums))
     unchanged = len(same) / max(1, len(Sieve(theirs).found_in(ours)))

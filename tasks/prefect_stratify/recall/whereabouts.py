@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..core import arrow
-from ..core.arrays import Ints, Words, places_among
+from ..core.arrays import Hashes, Ints, places_among
 from ..core.errors import StratifyError, listed, quoted
 from ..dataset import Identity
-from ..dataset.keys import Keys, key_words
-from ..dataset.later_passes import spelling_words
+from ..dataset.keys import Keys, key_hashes
+from ..dataset.later_passes import spelling_hashes
 from ..destination import Destination, Manifest
 from ..destination.reading import read_part
 from ..steps.persist.history_file import read_history
@@ -31,8 +31,8 @@ class Whereabouts:
 
 def assignment_of(store: Destination, manifest: Manifest) -> pa.Table:
     refuse_unfit(manifest.options["key"], ("part", "since"))
-    keys, words, codes = _keys_in(store, manifest)
-    since = _since(store, manifest, words, codes)
+    keys, hashes, codes = _keys_in(store, manifest)
+    since = _since(store, manifest, hashes, codes)
     parts = arrow.texts(list(manifest.parts)).cast(pa.string()).take(arrow.from_numpy(codes))
     return keys.append_column("part", parts).append_column(
         "since", arrow.from_numpy(since, since > 0)
@@ -75,17 +75,17 @@ def _readings(history: History, key: str) -> Iterator[list[pa.Array]]:
 
 
 def _place(history: History, keys: Keys) -> int | None:
-    folded = keys.words if keys.folded is None else keys.folded
-    found = (places_among(keys.words, history.units), *by_spelling(folded, history))
+    folded = keys.hashes if keys.folded is None else keys.folded
+    found = (places_among(keys.hashes, history.units), *by_spelling(folded, history))
     return next((int(places[0]) for _, places in found if len(places)), None)
 
 
 def _words(cells: Sequence[pa.Array]) -> Keys:
-    return key_words({str(at): each for at, each in enumerate(cells)}, checked=False)
+    return key_hashes({str(at): each for at, each in enumerate(cells)}, checked=False)
 
 
-def _keys_in(store: Destination, manifest: Manifest) -> tuple[pa.Table, Words, Ints]:
-    """Each spelling of a version's keys once, its word and its part."""
+def _keys_in(store: Destination, manifest: Manifest) -> tuple[pa.Table, Hashes, Ints]:
+    """Each spelling of a version's keys once, its hash and its part."""
     key = manifest.options["key"]
     tables = [read_part(store, manifest, name, key) for name in manifest.parts]
     codes = np.repeat(np.arange(len(tables), dtype=np.uint8), list(map(len, tables)))
@@ -93,18 +93,18 @@ def _keys_in(store: Destination, manifest: Manifest) -> tuple[pa.Table, Words, I
     keys = keys.select(Names(keys.column_names).require_all(key, "the part"))
     keys = keys.cast(pa.schema(map(arrow.without_views, keys.schema)))
     columns = dict(zip(keys.column_names, map(arrow.whole, keys.columns), strict=True))
-    words, identity = _words(list(columns.values())).words, Identity(spelling_words(columns))
+    hashes, identity = _words(list(columns.values())).hashes, Identity(spelling_hashes(columns))
     if not identity.repeats:
-        return keys, words, codes
+        return keys, hashes, codes
     rows = np.sort(identity.first_rows)
-    return keys.take(arrow.from_numpy(rows)), words[rows], codes[rows]
+    return keys.take(arrow.from_numpy(rows)), hashes[rows], codes[rows]
 
 
-def _since(store: Destination, manifest: Manifest, words: Words, codes: Ints) -> Ints:
+def _since(store: Destination, manifest: Manifest, hashes: Hashes, codes: Ints) -> Ints:
     """The latest history knows it for keys that have stayed put. Earlier parts tell the rest."""
     if manifest.parent is None:
-        return np.full(len(words), manifest.version, np.int64)
-    since, latest = np.zeros(len(words), np.int64), store.manifest()
+        return np.full(len(hashes), manifest.version, np.int64)
+    since, latest = np.zeros(len(hashes), np.int64), store.manifest()
     line = latest
     while line.parent and line.version > manifest.version:
         line = store.manifest(line.parent)
@@ -112,17 +112,17 @@ def _since(store: Destination, manifest: Manifest, words: Words, codes: Ints) ->
         line.version == manifest.version
         and (history := read_history(store, latest)).since is not None
     ):
-        rows, places = places_among(words, history.units)
+        rows, places = places_among(hashes, history.units)
         own = history.since[places]
         since[rows] = np.where(own <= manifest.version, own, 0)
     if len(rows := np.flatnonzero(since == 0)):
-        since[rows] = _walked_back(store, manifest, words[rows], codes[rows])
+        since[rows] = _walked_back(store, manifest, hashes[rows], codes[rows])
     return since
 
 
-def _walked_back(store: Destination, manifest: Manifest, words: Words, codes: Ints) -> Ints:
+def _walked_back(store: Destination, manifest: Manifest, hashes: Hashes, codes: Ints) -> Ints:
     names, key = np.array(list(manifest.parts))[codes], manifest.options["key"]
-    since, searching = np.full(len(words), manifest.version, np.int64), np.ones(len(words), bool)
+    since, searching = np.full(len(hashes), manifest.version, np.int64), np.ones(len(hashes), bool)
     while manifest.parent and searching.any():
         manifest = store.manifest(manifest.parent)
         if manifest.options["key"] != key or store.marked(manifest.version, "pruned"):
@@ -130,7 +130,7 @@ def _walked_back(store: Destination, manifest: Manifest, words: Words, codes: In
             break
         _, theirs, parts = _keys_in(store, manifest)
         order = theirs.argsort()
-        rows, places = places_among(words, theirs[order])
+        rows, places = places_among(hashes, theirs[order])
         searching[rows[np.array(list(manifest.parts))[parts[order[places]]] != names[rows]]] = False
         since[rows[searching[rows]]] = manifest.version
     return since

@@ -10,8 +10,8 @@ from ..tables import Opening, Source, open_source
 
 
 def load(source: Source, spec: SplitSpec) -> Dataset:
-    """The deciding columns and a word for each row. No feature column is held."""
-    if not source.steadfast:
+    """The deciding columns and a hash for each row. No feature column is held."""
+    if not source.immutable:
         _ = source.content_hash  # before any row is read, so that a later change is seen
     return read_dataset([source], spec)
 

@@ -1,8 +1,8 @@
-"""Each cell as one 64-bit word that depends on its value alone.
+"""Each cell as one 64-bit hash that depends on its value alone.
 
-7, 7.0 and the text `7` give one word, whatever the file format or integer width, and `007` gives
-another. A missing cell gives 0. No cell's word depends on its neighbours, so it stays the same as
-the data grows. Stored histories rest on these words: changing one is a new format.
+7, 7.0 and the text `7` give one hash, whatever the file format or integer width, and `007` gives
+another. A missing cell gives 0. No cell's hash depends on its neighbours, so it stays the same as
+the data grows. Stored histories rest on these hashes: changing one is a new format.
 """
 
 from collections import defaultdict
@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core import arrow
-from ..core.arrays import Floats, Ints, Mask, Words, ranges, starts_of
+from ..core.arrays import Floats, Hashes, Ints, Mask, ranges, starts_of
 from ..core.hashing import GOLDEN, mix, salt
 from ..core.parallel import packed
 from .cells import BOOLEANS, MISSING, NUMBER, iso_moments
@@ -30,8 +30,8 @@ _STACKED_CELLS = 1 << 16
 _LONGEST_NUMBER = 26  # -1.234567890123456789e-100
 
 
-def row_words(tags: Sequence[object], columns: Sequence[pa.Array], *, loose: bool) -> Words:
-    """The sum of what each column adds to a row's word."""
+def row_hashes(tags: Sequence[object], columns: Sequence[pa.Array], *, loose: bool) -> Hashes:
+    """The sum of what each column adds to a row's hash."""
     rows, total = len(columns[0]), np.zeros(len(columns[0]), np.uint64)
     # In a wide table a call for each column would cost more than the hashing.
     stacks = defaultdict(list)
@@ -40,9 +40,9 @@ def row_words(tags: Sequence[object], columns: Sequence[pa.Array], *, loose: boo
     for alike in stacks.values():
         for some in packed(alike, lambda _: rows, _STACKED_CELLS if len(alike) > 32 else 0):
             if len(some) == 1:
-                total += tagged_words(tags[some[0]], columns[some[0]], loose=loose)
+                total += tagged_hashes(tags[some[0]], columns[some[0]], loose=loose)
                 continue
-            cells = words(pa.concat_arrays([columns[at] for at in some]), loose=loose)
+            cells = value_hashes(pa.concat_arrays([columns[at] for at in some]), loose=loose)
             cells = cells.reshape(len(some), rows)
             cells *= np.array([_factor(tags[at]) for at in some])[:, None]
             total += mix(cells).sum(axis=0)
@@ -53,24 +53,24 @@ def _factor(tag: object) -> np.uint64:
     return salt("column", tag) | np.uint64(1)
 
 
-def tagged_words(tag: object, array: pa.Array, *, loose: bool) -> Words:
-    """What one column adds to each row's word. A missing cell adds nothing."""
+def tagged_hashes(tag: object, array: pa.Array, *, loose: bool) -> Hashes:
+    """What one column adds to each row's hash. A missing cell adds nothing."""
     if pa.types.is_dictionary(array.type) and len(array.dictionary) <= len(array):
-        known = np.append(tagged_words(tag, array.dictionary, loose=loose), np.uint64(0))
+        known = np.append(tagged_hashes(tag, array.dictionary, loose=loose), np.uint64(0))
         return _zero_nulls(known.take(arrow.to_numpy(array.indices), mode="clip"), array)
-    cells = words(array, loose=loose)
+    cells = value_hashes(array, loose=loose)
     cells *= _factor(tag)
     return mix(cells)
 
 
-def words(array: pa.Array, *, loose: bool) -> Words:
-    """Each cell's word. Read loosely, `NA` and its kin are missing too."""
+def value_hashes(array: pa.Array, *, loose: bool) -> Hashes:
+    """Each cell's hash. Read loosely, `NA` and its kin are missing too."""
     array = arrow.plain(array)
     kind = array.type
     if kind == pa.null():
         return np.zeros(len(array), np.uint64)
     if kind == pa.uint64() and (arrow.to_numpy(array) >> 63).any():
-        return words(array.cast(pa.string()), loose=loose)
+        return value_hashes(array.cast(pa.string()), loose=loose)
     if pa.types.is_floating(kind):
         cells = _floats(arrow.to_numpy(array))
     elif pa.types.is_integer(kind) or kind == pa.bool_():
@@ -84,14 +84,14 @@ def words(array: pa.Array, *, loose: bool) -> Words:
     elif pa.types.is_struct(kind):
         cells = np.zeros(len(array), np.uint64)
         for field, child in zip(kind, array.flatten(), strict=True):
-            cells += tagged_words(field.name, child, loose=loose)
+            cells += tagged_hashes(field.name, child, loose=loose)
     elif pa.types.is_map(kind):
-        cells = words(
+        cells = value_hashes(
             array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))), loose=loose
         )
     elif arrow.is_list(kind):
         lengths = arrow.list_lengths(array)
-        cells = _sequences(mix(words(array.flatten(), loose=loose)), lengths, lengths + 1)
+        cells = _sequences(mix(value_hashes(array.flatten(), loose=loose)), lengths, lengths + 1)
     elif pa.types.is_decimal(kind):
         cells = _texts(without_zeros(array.cast(pa.string())), loose)
     else:  # times of day
@@ -99,26 +99,26 @@ def words(array: pa.Array, *, loose: bool) -> Words:
     return _zero_nulls(cells, array)
 
 
-def exact_words(array: pa.Array) -> Words:
-    """Words that any difference changes, even one of spelling."""
+def exact_hashes(array: pa.Array) -> Hashes:
+    """Hashes that any difference changes, even one of spelling."""
     if pa.types.is_dictionary(array.type) and 0 < len(array.dictionary) <= len(array):
-        known = exact_words(array.dictionary)
+        known = exact_hashes(array.dictionary)
         return _zero_nulls(known.take(arrow.to_numpy(array.indices), mode="clip"), array)
     array = arrow.plain(array)
     kind = array.type
     if kind in (pa.null(), pa.bool_()):
-        return words(array, loose=False)
+        return value_hashes(array, loose=False)
     if arrow.is_text(kind) or arrow.is_bytes(kind):
         cells = _bytes(*arrow.bytes_of(array.cast(pa.large_binary())))
     elif pa.types.is_struct(kind):
         cells = np.full(len(array), GOLDEN)
         for at, child in enumerate(array.flatten()):
-            cells += mix(exact_words(child) * _factor(at))
+            cells += mix(exact_hashes(child) * _factor(at))
     elif pa.types.is_map(kind):
-        cells = exact_words(array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
+        cells = exact_hashes(array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
     elif arrow.is_list(kind):
         lengths = arrow.list_lengths(array)
-        cells = _sequences(exact_words(array.flatten()), lengths, lengths + 1)
+        cells = _sequences(exact_hashes(array.flatten()), lengths, lengths + 1)
     else:
         width = kind.byte_width
         stored = array.buffers()[1] or b""
@@ -137,13 +137,13 @@ def without_zeros(texts: pa.Array) -> pa.Array:
     )
 
 
-def _zero_nulls(cells: Words, array: pa.Array) -> Words:
+def _zero_nulls(cells: Hashes, array: pa.Array) -> Hashes:
     if array.null_count:
         cells[arrow.to_numpy(array.is_null())] = 0
     return cells
 
 
-def _floats(values: Any) -> Words:
+def _floats(values: Any) -> Hashes:
     numbers: Floats = np.add(values, 0.0, dtype=np.float64)  # which also turns -0.0 into 0.0
     missing = np.isnan(numbers)
     cells = numbers.view(np.uint64)
@@ -153,7 +153,7 @@ def _floats(values: Any) -> Words:
     return cells
 
 
-def _integers(values: Ints) -> Words:
+def _integers(values: Ints) -> Hashes:
     numbers = values.astype(np.float64)
     cells = numbers.view(np.uint64) ^ _NAN
     if len(values) and max(-numbers.min(), numbers.max()) >= 2**53:
@@ -165,14 +165,14 @@ def _integers(values: Ints) -> Words:
     return cells
 
 
-def _moments(array: pa.Array) -> Words:
+def _moments(array: pa.Array) -> Hashes:
     kind = array.type
     unit = {pa.date32(): 86_400 * 10**9, pa.date64(): 10**6}.get(kind) or _NANOSECONDS[kind.unit]
     ticks = arrow.to_numpy(array).astype(np.int64).view(np.uint64)
     return mix(ticks * np.uint64(unit) + salt("moment"))
 
 
-def _texts(array: pa.Array, loose: bool) -> Words:
+def _texts(array: pa.Array, loose: bool) -> Hashes:
     data, starts = arrow.bytes_of(array)
     if not len(data):
         return np.zeros(len(array), np.uint64)
@@ -215,8 +215,8 @@ def _between(octets: Ints, low: str, high: str) -> Mask:
     return octets - np.uint8(ord(low)) <= ord(high) - ord(low)
 
 
-def _numbers(array: pa.Array) -> Words:
-    """The words of texts that are numbers, and 0 for codes such as `007`, `+49` and `12e4`."""
+def _numbers(array: pa.Array) -> Hashes:
+    """The hashes of texts that are numbers, and 0 for codes such as `007`, `+49` and `12e4`."""
     if (cells := _all_numbers(array)) is None:
         cells = np.zeros(len(array), np.uint64)
         if (fits := arrow.matches(array, NUMBER)).any() and not fits.all():
@@ -224,7 +224,7 @@ def _numbers(array: pa.Array) -> Words:
     return cells
 
 
-def _all_numbers(array: pa.Array) -> Words | None:
+def _all_numbers(array: pa.Array) -> Hashes | None:
     """The same, if Arrow can parse every text."""
     if (integers := cast_numbers(array, pa.int64())) is not None:
         cells = _integers(integers)
@@ -244,8 +244,8 @@ def _all_numbers(array: pa.Array) -> Words | None:
     return cells
 
 
-def _spelled(cells: Words, lengths: Ints, loose: bool) -> Words:
-    """Give `True`, `inf` and, read loosely, `NA` the words of the values that they spell."""
+def _spelled(cells: Hashes, lengths: Ints, loose: bool) -> Hashes:
+    """Give `True`, `inf` and, read loosely, `NA` the hashes of the values that they spell."""
     spellings, values = _spellings(loose)
     if len(rows := np.flatnonzero(lengths <= 9)):
         short = cells if len(rows) == len(cells) else cells[rows]
@@ -256,19 +256,15 @@ def _spelled(cells: Words, lengths: Ints, loose: bool) -> Words:
 
 
 @cache
-def _spellings(loose: bool) -> tuple[Words, Words]:
-    """A small table without collisions, from a spelling's hash to its value's word."""
+def _spellings(loose: bool) -> tuple[Hashes, Hashes]:
+    """A small table without collisions, from a spelling's hash to its value's hash."""
     meanings: dict[str, float] = {**BOOLEANS, "inf": np.inf, "-inf": -np.inf}
     meanings |= dict.fromkeys(MISSING if loose else (), np.nan)
+    mixed = {"nan": "NaN", "nat": "NaT"}
     cased = {
         spelling: value
-        for word, value in meanings.items()
-        for spelling in (
-            word,
-            word.upper(),
-            word.title(),
-            {"nan": "NaN", "nat": "NaT"}.get(word, word),
-        )
+        for text, value in meanings.items()
+        for spelling in (text, text.upper(), text.title(), mixed.get(text, text))
     }
     hashes = _bytes(*arrow.bytes_of(arrow.texts(cased)))
     size = next(1 << n for n in count(8) if len(set((hashes % (1 << n)).tolist())) == len(hashes))
@@ -277,7 +273,7 @@ def _spellings(loose: bool) -> tuple[Words, Words]:
     return spellings, values
 
 
-def _bytes(data: Any, starts: Ints) -> Words:
+def _bytes(data: Any, starts: Ints) -> Hashes:
     """Hash byte strings eight bytes at a time, all strings at once."""
     lengths = np.diff(starts).astype(np.int64)
     counts = (lengths + 7) >> 3
@@ -303,17 +299,17 @@ def _bytes(data: Any, starts: Ints) -> Words:
     return _finish(total, lengths, "bytes")
 
 
-def _sequences(items: Words, counts: Ints, lengths: Ints, kind: str = "list") -> Words:
-    """One word for each run of `counts` items, which depends on their order."""
+def _sequences(items: Hashes, counts: Ints, lengths: Ints, kind: str = "list") -> Hashes:
+    """One hash for each run of `counts` items, which depends on their order."""
     items *= _factors(int(counts.max(initial=0)))[ranges(np.zeros_like(counts), counts)]
     sums = np.zeros(len(items) + 1, np.uint64)
     np.cumsum(mix(items), out=sums[1:])
     return _finish(np.diff(sums[starts_of(counts)]), lengths, kind)
 
 
-def _factors(length: int) -> Words:
+def _factors(length: int) -> Hashes:
     return mix(np.arange(1, length + 1, dtype=np.uint64) * GOLDEN) | np.uint64(1)
 
 
-def _finish(total: Words, lengths: Ints, kind: str) -> Words:
+def _finish(total: Hashes, lengths: Ints, kind: str) -> Hashes:
     return mix(total + lengths.astype(np.uint64) * GOLDEN + salt(kind))

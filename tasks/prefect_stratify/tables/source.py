@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 import pyarrow as pa
 
 from ..core import arrow
-from ..core.arrays import Words
+from ..core.arrays import Hashes
 from ..core.errors import StratifyError, listed, quoted
 from ..core.parallel import FanOut, InTurn, on_threads, packed
 from ..storage import storage_errors
@@ -34,7 +34,7 @@ class Source(ABC):
     place: str
     opening: Opening
     fan_out: FanOut = staticmethod(on_threads)
-    steadfast = False  # whether it cannot change, and a second look at it costs nothing
+    immutable = False  # whether it cannot change, and a second look at it costs nothing
     key: Sequence[str] = ()  # the columns that its rows are known by, unless others are named
     needs_key = False
     format: str | None = None  # of its parts, if not that of its files
@@ -71,7 +71,7 @@ class Source(ABC):
         """A hash of what is behind each file's rows, if a later run can meet that file again."""
         return []
 
-    def payloads(self) -> Words | None:
+    def payloads(self) -> Hashes | None:
         """Where rows stand for files, a hash of each one's bytes."""
         return None
 

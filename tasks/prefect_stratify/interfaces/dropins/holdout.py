@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import sort_words
+from ...core.arrays import sort_hashes
 from ...core.errors import StratifyError
 from ...core.hashing import Dice
 from ...options import default_of
@@ -61,7 +61,7 @@ def train_test_split(
     if method == "floor":
         order = floor_order(strata.codes(), seed)
     else:
-        order = sort_words(Dice(seed, "shuffle").roll(rows))[0].astype(np.intp)
+        order = sort_hashes(Dice(seed, "shuffle").roll(rows))[0].astype(np.intp)
     parts = parts[order]
     chosen = [order[parts == 0], order[parts == 1]]
     return [take(array, part) for array in arrays for part in chosen]

@@ -10,9 +10,9 @@ import pyarrow as pa
 from ...core import arrow
 from ...core.arrays import (
     Floats,
+    Hashes,
     Ints,
     Mask,
-    Words,
     code_type,
     dense_ranks,
     gather,
@@ -106,11 +106,11 @@ class Strata:
                     np.add.at(cells, margin.rows, kind(1) << margin.codes.astype(kind))
             used = tally(cells, count) > 0
             return cells if used.all() else gather(starts_of(used).astype(kind), cells)
-        words: Words = np.zeros(self.rows, np.uint64)
+        hashes: Hashes = np.zeros(self.rows, np.uint64)
         for at, margin in enumerate(self.margins):
             tags = gather(Dice("combination", at).roll(len(margin.sizes)), margin.codes)
             if margin.rows is None:
-                words += tags
+                hashes += tags
             else:
-                np.add.at(words, margin.rows, tags)
-        return dense_ranks(words)[0]
+                np.add.at(hashes, margin.rows, tags)
+        return dense_ranks(hashes)[0]

@@ -14,7 +14,7 @@ from ...core.errors import StratifyError
 from ...core.hashing import fingerprint
 from ...core.parallel import advance, on_threads, streamed, threads_each
 from ...dataset import Dataset, Identity
-from ...dataset.later_passes import spelling_words, words_of
+from ...dataset.later_passes import hashes_of, spelling_hashes
 from ...destination.manifest import Part, StoredFile
 from ...destination.reuse import Reuse
 from ...storage import Location, Sink, storage_errors, tidying
@@ -99,12 +99,12 @@ def _once_per_key(data: Dataset, parts: Ints, schema: pa.Schema) -> Ints:
     """Without a key's other rows after the first that is in a part."""
     if not (data.keys and data.keys.repeats):
         return parts
-    words, placed = data.keys.words, np.flatnonzero(parts != LEFT_OUT)
+    hashes, placed = data.keys.hashes, np.flatnonzero(parts != LEFT_OUT)
     # " 1" and "1" are one key to us, but a join needs both.
     own = map(schema.field, data.source.names.require_all(data.spec.key, data.source.place))
     if texts := [f.name for f in own if arrow.is_text(f.type) or pa.types.is_dictionary(f.type)]:
-        words = words + data.only(words_of(data, spelling_words, texts))
-    keys = Identity(words[placed]) if texts or len(placed) < len(parts) else data.keys
+        hashes = hashes + data.only(hashes_of(data, spelling_hashes, texts))
+    keys = Identity(hashes[placed]) if texts or len(placed) < len(parts) else data.keys
     firsts, once = placed[keys.first_rows], np.full(len(parts), UNSET, np.uint8)
     once[firsts] = parts[firsts]
     return once

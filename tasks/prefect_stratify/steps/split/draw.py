@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.arrays import Ints, Mask, Words, cross_tally, gather, scatter, sort_words
+from ...core.arrays import Hashes, Ints, Mask, cross_tally, gather, scatter, sort_hashes
 from ...core.errors import StratifyError
 from ...core.hashing import Dice
 from ...dataset import Dataset, Identity
@@ -21,7 +21,7 @@ from .optimise.balance import balanced_units
 @dataclass(frozen=True)
 class Draw:
     strata: Strata
-    draws: Words  # a random word for each row
+    draws: Hashes  # a random hash for each row
     groups: Groups | None
     keys: Identity | None
     seed: int
@@ -44,9 +44,9 @@ class Draw:
         if not shuffle:
             draws = as_draws(np.arange(data.rows), data.rows)
         else:
-            draws = dice.of(data.keys.words) if data.keys else dice.roll(data.rows)
+            draws = dice.of(data.keys.hashes) if data.keys else dice.roll(data.rows)
         if groups and groups.identity is not data.keys:  # a group's rows share one, as a key's do
-            tied, members = groups.tied, Identity(groups.identity.words[groups.tied])
+            tied, members = groups.tied, Identity(groups.identity.hashes[groups.tied])
             draws[tied] = members.to_rows(
                 np.add.reduceat(draws[tied][members.order], members.starts)
             )
@@ -60,7 +60,7 @@ class Draw:
             strata=restricted(self.strata, rows),
             draws=self.draws[rows],
             groups=self.groups and self.groups.among(rows),
-            keys=self.keys and Identity(self.keys.words[rows]),
+            keys=self.keys and Identity(self.keys.hashes[rows]),
         )
 
     def parts(
@@ -120,9 +120,9 @@ class Draw:
         if margin and margin.source and margin.kind == "bins":
             order = by_value(margin.source, self.draws)
         else:
-            words: Words = self.draws & np.uint64(2**32 - 1)
-            words |= codes.astype(np.uint64) << np.uint64(32)
-            order = sort_words(words)[0]
+            hashes: Hashes = self.draws & np.uint64(2**32 - 1)
+            hashes |= codes.astype(np.uint64) << np.uint64(32)
+            order = sort_hashes(hashes)[0]
         parts, exact = mended(drawn, order, codes, single, rows, self.draws, shares, self.dice)
         if exact:
             return parts

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Ints, Words, find, ranges, sort_words
+from ...core.arrays import Hashes, Ints, find, ranges, sort_hashes
 from ...dataset.identity import occurring
 
 FORMAT = 2
@@ -17,7 +17,7 @@ class Ledger:
     """More hashes and their parts: of a former key, or of the values of a `together` column."""
 
     about: Mapping[str, Any]
-    units: Words
+    units: Hashes
     codes: Ints
     rows: Ints
 
@@ -29,13 +29,13 @@ class History:
     options: dict[str, Any]  # `SplitSpec.lasting`
     parts: list[str]
     columns: list[str]  # what a row is known by, when there is no key
-    units: Words  # the sorted hashes of keys or rows
+    units: Hashes  # the sorted hashes of keys or rows
     codes: Ints  # each unit's part
     rows: Ints  # each unit's rows in the last version; 0 while it is absent
     format: int = 1
     version: int = 0
     since: Ints | None = None  # the version in which each unit got its part; 0 if unknown
-    seconds: Words | None = None  # each unit's folded key, or its row's hash over `details`
+    seconds: Hashes | None = None  # each unit's folded key, or its row's hash over `details`
     details: Sequence[str] = ()  # more columns, that tell twins apart
     renamed: Sequence[tuple[str, str]] = ()  # from one of `columns` to what it is called now
     schema: Sequence[tuple[str, str]] = ()  # the last version's columns and their types
@@ -64,8 +64,8 @@ class History:
         if not together:
             return replace(self, options=options)
         counts = np.maximum(self.rows, 1).astype(np.int64)
-        words = occurring(np.repeat(self.units, counts), ranges(np.zeros_like(counts), counts))
-        order, units = sort_words(words)
+        hashes = occurring(np.repeat(self.units, counts), ranges(np.zeros_like(counts), counts))
+        order, units = sort_hashes(hashes)
         owners = np.repeat(np.arange(len(counts)), counts)[order]
         return replace(
             self,
@@ -77,7 +77,7 @@ class History:
         )
 
 
-def merged(units: Words, old: Words, *columns: tuple[Ints, Ints]) -> list[Ints]:
+def merged(units: Hashes, old: Hashes, *columns: tuple[Ints, Ints]) -> list[Ints]:
     """Sorted units with the old ones that they lack. Each column is theirs, and the old units'."""
     places, found = find(old, units)
     absent = np.flatnonzero(~found)

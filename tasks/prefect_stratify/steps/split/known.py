@@ -5,7 +5,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...core.arrays import Ints, Mask, Words, code_type, gather, places_among, run_heads, sort_words
+from ...core.arrays import (
+    Hashes,
+    Ints,
+    Mask,
+    code_type,
+    gather,
+    places_among,
+    run_heads,
+    sort_hashes,
+)
 from ...dataset import Dataset, Identity
 from ...report import Changes
 from .allocate.shares import LEFT_OUT, UNSET, renumbered
@@ -19,7 +28,7 @@ class Known:
 
     history: History  # of the units that rows are known by today
     identity: Identity
-    seconds: Words | None  # for each of today's units
+    seconds: Hashes | None  # for each of today's units
     places: Ints  # where each of those is in the history
     found: Mask  # and whether it is there
     parts: Ints  # for each row
@@ -50,12 +59,12 @@ class Known:
                 update[name] = max(0, getattr(self.changes, name) - int(rows.sum()))
         return self.changes.model_copy(update=update)
 
-    def linked(self, column: str, words: Words) -> Ints:
+    def linked(self, column: str, hashes: Hashes) -> Ints:
         """For each row, the part that its value in a `together` column has been in."""
-        parts = np.full(len(words), UNSET, np.uint8)
+        parts = np.full(len(hashes), UNSET, np.uint8)
         for ledger in self.history.ledgers:
             if ledger.about.get("together") == column and len(ledger.units):
-                rows, places = places_among(words, ledger.units)
+                rows, places = places_among(hashes, ledger.units)
                 parts[rows] = ledger.codes[places]
         return parts
 
@@ -118,9 +127,9 @@ def extend(known: Known | None, data: Dataset, assignment: Assignment, version: 
 
 def _ledgers(old: History, data: Dataset, parts: Ints, names: list[str]) -> Sequence[Ledger]:
     ledgers = [replace(each, codes=old.numbers(names)[each.codes]) for each in old.ledgers]
-    for column, words in data.links.items():
-        rows = np.flatnonzero((words != 0) & (parts != LEFT_OUT))
-        order, ranked = sort_words(words[rows])
+    for column, hashes in data.links.items():
+        rows = np.flatnonzero((hashes != 0) & (parts != LEFT_OUT))
+        order, ranked = sort_hashes(hashes[rows])
         heads, about = run_heads(ranked), {"together": column}
         units, codes = ranked[heads], parts[rows[order[heads]]]
         for before in [each for each in ledgers if each.about == about and len(units)]:

@@ -13,7 +13,7 @@ from ...options.timing import Size
 from ..bin import Strata
 from .allocate.resizing import give
 from .allocate.shares import LEFT_OUT, UNSET, Shares, renumbered
-from .constraints.settled import Settling
+from .constraints.settled import Constraints
 from .draw import Draw
 
 
@@ -22,22 +22,29 @@ class Placing:
     data: Dataset
     strata: Strata
     spec: SplitSpec
-    settling: Settling
+    constraints: Constraints
     sizes: Mapping[str, Size]  # of the parts that are drawn
     shuffle: bool = True
 
     def parts(self) -> Ints:
-        settled, known, names = self.settling.parts, self.settling.known, list(self.sizes)
+        settled, known, names = self.constraints.parts, self.constraints.known, list(self.sizes)
         if len(names) < 2:  # there is nothing to draw
-            settled[settled == UNSET] = self.settling.names.index(names[0]) if names else LEFT_OUT
+            settled[settled == UNSET] = (
+                self.constraints.names.index(names[0]) if names else LEFT_OUT
+            )
             return settled
         run = len(known.history.units) if known else 0
         draw = Draw.of(
-            self.data, self.strata, self.settling.groups, self.spec.seed, run, shuffle=self.shuffle
+            self.data,
+            self.strata,
+            self.constraints.groups,
+            self.spec.seed,
+            run,
+            shuffle=self.shuffle,
         )
-        if not self.settling.begun and names == self.settling.names:
+        if not self.constraints.begun and names == self.constraints.names:
             return self._drawn(draw, None, None)
-        numbers = np.array([self.settling.names.index(name) for name in names], int)
+        numbers = np.array([self.constraints.names.index(name) for name in names], int)
         within = np.full(UNSET + 1, UNSET - 1, np.uint8)
         within[numbers], within[UNSET] = np.arange(len(names)), UNSET
         fixed = renumbered(settled, within)
@@ -48,7 +55,7 @@ class Placing:
         return settled
 
     def _drawn(self, draw: Draw, fixed: Ints | None, rows: Mask | None) -> Ints:
-        spec, known, names = self.spec, self.settling.known, list(self.sizes)
+        spec, known, names = self.spec, self.constraints.known, list(self.sizes)
         rare = 0 if draw.strata.rare is None else int(draw.strata.rare.sum())
         shares = Shares.of(self.sizes, len(draw.draws), rare)
         shares = replace(shares, strict=spec.tolerance is not None)
@@ -63,7 +70,7 @@ class Placing:
         if known and spec.redraw and "sizes" in known.changes.options:
             before = known.history.options["sizes"]
             grown = np.array([before.get(name) != self.sizes[name] for name in names])
-            movable = ~self.settling.pinned()[rows]
+            movable = ~self.constraints.pinned()[rows]
             give(draw, parts, names, shares, names.index(spec.redraw), grown, movable, spec.method)
         return parts
 

@@ -12,7 +12,7 @@ from .assignment import Assignment
 from .constraints.ageing import Ageing
 from .constraints.groups import Groups
 from .constraints.pins import part_names, pinned_parts
-from .constraints.settled import Settling
+from .constraints.settled import Constraints
 from .draw import Draw
 from .known import Known
 from .placing import Placing
@@ -25,19 +25,19 @@ def stratified_split(
 ) -> Assignment:
     spec = data.settled(spec)
     names = part_names(data, spec, known.history.parts if known else [])
-    settling = Settling(data, names, known)
+    constraints = Constraints(data, names, known)
     if data.pins:
-        settling.pin(pinned_parts(data, names))
-    if ageing := Ageing(settling, spec) if spec.time else None:
+        constraints.pin(pinned_parts(data, names))
+    if ageing := Ageing(constraints, spec) if spec.time else None:
         ageing.settle(strata)
-    settling.follow_ties()
-    parts = Placing(data, strata, spec, settling, ageing.drawn if ageing else spec.parts).parts()
-    left_out = {**(ageing.left_out if ageing else {}), "conflict": settling.conflicts}
+    constraints.follow_ties()
+    parts = Placing(data, strata, spec, constraints, ageing.drawn if ageing else spec.parts).parts()
+    left_out = {**(ageing.left_out if ageing else {}), "conflict": constraints.conflicts}
 
-    sizes = tally(parts, UNSET + 1)[: len(names)] if known or settling.conflicts else None
+    sizes = tally(parts, UNSET + 1)[: len(names)] if known or constraints.conflicts else None
     changes = known.changes if known else None
     if sizes is not None:
-        _refuse_costly_conflicts(spec, names, sizes, settling.lost)
+        _refuse_costly_conflicts(spec, names, sizes, constraints.lost)
     if known and changes and sizes is not None:
         if "sizes" in changes.options and not sizes.all() and not spec.time:
             empty, largest = [names[at] for at in np.flatnonzero(sizes == 0)], names[sizes.argmax()]
@@ -54,7 +54,7 @@ def stratified_split(
         cuts=ageing.cuts if ageing else {},
         parts=parts,
         left_out={why: rows for why, rows in left_out.items() if rows},
-        groups=settling.groups.counts(parts, len(names)) if settling.groups else None,
+        groups=constraints.groups.counts(parts, len(names)) if constraints.groups else None,
         coincidences=data.coincidences,
         changes=changes,
         warnings=known.warnings if known else [],
@@ -64,9 +64,9 @@ def stratified_split(
 
 def draw_parts(data: Dataset, strata: Strata, spec: SplitSpec, *, shuffle: bool = True) -> Ints:
     """Each row's part, as a position in `spec.parts`. Unshuffled, a class's rows go in order."""
-    settling = Settling(data, list(spec.parts), None)
-    settling.follow_ties()
-    return Placing(data, strata, spec, settling, spec.parts, shuffle).parts()
+    constraints = Constraints(data, list(spec.parts), None)
+    constraints.follow_ties()
+    return Placing(data, strata, spec, constraints, spec.parts, shuffle).parts()
 
 
 def random_parts(

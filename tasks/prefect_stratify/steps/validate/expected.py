@@ -1,4 +1,4 @@
-"""What each part is due of the rows that `sizes` applies to, and which counts miss that."""
+"""What each part should get of the rows that `sizes` applies to, and which counts miss that."""
 
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,7 @@ from .proportions import count_table, largest_gap, misses
 
 
 @dataclass
-class Due:
+class Expected:
     """Tables have a column for every part, drawn or not."""
 
     sizes: Floats
@@ -29,7 +29,7 @@ class Due:
         return float(self.rows[stratum] * self.weights[part])
 
 
-def due_of(
+def expected_counts(
     strata: Strata,
     assignment: Assignment,
     spec: SplitSpec,
@@ -37,7 +37,7 @@ def due_of(
     counts: Ints,
     sizes: Ints,
     as_they_are: bool,
-) -> Due:
+) -> Expected:
     """`parts` has one more number, for the rows in no part. Sizes may be taken `as_they_are`."""
     width = len(sizes)
     drawn = [assignment.names.index(name) for name in assignment.drawn]
@@ -63,15 +63,17 @@ def due_of(
         [misses(open_counts, each, spec.tolerance) for each in possible]
     )
     missed_sizes[drawn] = misses(open_sizes, shares, spec.tolerance)
-    weights, due = np.zeros(width), sizes.astype(float)
+    weights, expected = np.zeros(width), sizes.astype(float)
     weights[drawn] = shares.weights / shares.total
-    due[drawn] = weights[drawn] * rows
+    expected[drawn] = weights[drawn] * rows
     if not (drawn or as_they_are or any(map(in_time, spec.sizes.values()))):  # cut by share
         asked = Shares.of(spec.sizes, len(parts))
-        due[list(map(assignment.names.index, spec.sizes))] = (
+        expected[list(map(assignment.names.index, spec.sizes))] = (
             asked.weights / asked.total * sizes.sum()
         )
     largest = drawn[shares.largest] if drawn else int(sizes.argmax())
     whole = shares if drawn == list(range(width)) else Shares(sizes, int(sizes.sum()), largest)
     gap = largest_gap(open_counts, shares)
-    return Due(due, weights, open_counts.sum(axis=1), missed, missed_sizes, largest, gap, whole)
+    return Expected(
+        expected, weights, open_counts.sum(axis=1), missed, missed_sizes, largest, gap, whole
+    )

@@ -10,7 +10,7 @@ from ...options import SplitSpec
 from ...report import Absence
 from ..bin import Strata
 from ..split import Assignment
-from .expected import Due
+from .expected import Expected
 from .proportions import DEFAULT_TOLERANCE, Proportions
 
 
@@ -28,11 +28,11 @@ class Gate:
                 f"No row is in {listed(empty)}. Give it a larger share, or bring more rows."
             )
 
-    def missed_shares(self, table: Proportions, due: Due, excuse: str | None) -> int:
-        missed_sizes = due.missed_sizes
+    def missed_shares(self, table: Proportions, expected: Expected, excuse: str | None) -> int:
+        missed_sizes = expected.missed_sizes
         examples = [
             f"{table.names[part]} has {counted(table.sizes[part], 'row')} "
-            f"for {due.sizes[part]:,.1f} due"
+            f"for {expected.sizes[part]:,.1f} due"
             for part in np.flatnonzero(missed_sizes)[:1]
         ]
         worst = np.array([at for at in table.worst()[:2] if table.missed[at].any()], np.intp)
@@ -40,7 +40,7 @@ class Gate:
             part = int(np.argmax(np.abs(table.errors[at]) * table.missed[at] + table.missed[at]))
             examples.append(
                 f"{quoted(name)} has {counted(table.counts[at, part], 'row')} in "
-                f"{table.names[part]} for {due.of(at, part):,.1f} due"
+                f"{table.names[part]} for {expected.of(at, part):,.1f} due"
             )
         if count := int(table.missed.sum() + missed_sizes.sum()):
             tolerance = DEFAULT_TOLERANCE if self.spec.tolerance is None else self.spec.tolerance

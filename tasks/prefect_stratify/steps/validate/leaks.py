@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import Ints, Words, cross_tally, dense_ranks, gather, tally
+from ...core.arrays import Hashes, Ints, cross_tally, dense_ranks, gather, tally
 from ...core.errors import counted, listed, quoted
 from ...dataset import Dataset, Identity
 from ..split import UNSET, Assignment, pinned_parts
@@ -24,8 +24,8 @@ class Leaks:
 
     def keys(self, naming: Naming | None, audit: bool) -> int | None:
         data, gate = self.data, self.gate
-        for column, words in data.links.items():
-            if len(rows := self._crossing(Identity(words), ignored=words == 0)):
+        for column, hashes in data.links.items():
+            if len(rows := self._crossing(Identity(hashes), ignored=hashes == 0)):
                 gate.failures.append(
                     f"Of {quoted(column)}, {counted(len(rows), 'value is', 'values are')} in over "
                     f"one part, first in {data.row_name(rows[0])}. Split with `together`."
@@ -106,9 +106,9 @@ class Leaks:
             )
 
     def _respelled(
-        self, keys: Identity, rows: Ints, folded: Words, naming: Naming | None, audit: bool
+        self, keys: Identity, rows: Ints, folded: Hashes, naming: Naming | None, audit: bool
     ) -> None:
-        firsts = np.sort(Identity(keys.words[rows]).first_rows)
+        firsts = np.sort(Identity(keys.hashes[rows]).first_rows)
         rows, sets = rows[firsts], dense_ranks(folded[firsts])[0]
         table = cross_tally(sets, int(sets.max()) + 1, self.parts[rows], self._width + 1)[:, :-1]
         elsewhere = table.sum(axis=1, keepdims=True) - table

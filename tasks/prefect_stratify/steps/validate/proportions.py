@@ -24,18 +24,18 @@ def count_table(strata: Strata, parts: Ints, width: int) -> Ints:
 
 def misses(counts: Ints, shares: Shares, tolerance: float | None) -> Mask:
     """Counts that are neither their exact share rounded down or up, nor within tolerance of it."""
-    whole, remainder = shares.due(counts.sum(axis=-1))
+    whole, remainder = shares.expected(counts.sum(axis=-1))
     missed: Mask = (counts < whole) | (counts > whole + (remainder > 0))
     allowed = DEFAULT_TOLERANCE if tolerance is None else tolerance
     ratio = exact(allowed) if allowed else Fraction(0)
-    due = (whole[missed] * shares.total + remainder[missed]).astype(float)
+    expected = (whole[missed] * shares.total + remainder[missed]).astype(float)
     off = np.abs((counts - whole)[missed] * shares.total - remainder[missed]).astype(float)
-    missed[missed.copy()] = off * ratio.denominator > due * ratio.numerator
+    missed[missed.copy()] = off * ratio.denominator > expected * ratio.numerator
     return missed
 
 
 def largest_gap(counts: Ints, shares: Shares) -> float:
-    whole, remainder = shares.due(counts.sum(axis=1))
+    whole, remainder = shares.expected(counts.sum(axis=1))
     return float(np.abs(counts - whole - remainder / shares.total).max(initial=0))
 
 

@@ -11,7 +11,7 @@ from ..bin import Strata, idle_options
 from ..split import Assignment, Shares, random_parts
 from .chronology import Chronology, report_drift
 from .distributions import correlations, describe
-from .expected import due_of
+from .expected import expected_counts
 from .gate import Gate, excuse_for
 from .leaks import Leaks, Naming
 from .proportions import Proportions, count_table, misses
@@ -52,20 +52,22 @@ def validate_proportions(
     sizes, counts = tally(parts, width + 1)[:-1], count_table(strata, parts, width + 1)[:, :-1]
     rows = int(sizes.sum())
     as_they_are = audit and "sizes" not in spec.model_fields_set
-    due = due_of(strata, assignment, spec, parts, counts, sizes, as_they_are)
+    expected = expected_counts(strata, assignment, spec, parts, counts, sizes, as_they_are)
 
     by_chance = (
-        random_parts(data, strata, spec.seed, names, due.shares)
+        random_parts(data, strata, spec.seed, names, expected.shares)
         if spec.by
         else np.minimum(parts, width - 1)
     )
     random_counts = count_table(strata, by_chance, width), tally(by_chance, width)
-    table = Proportions(strata, names, counts, sizes, *random_counts, due.missed)
+    table = Proportions(strata, names, counts, sizes, *random_counts, expected.missed)
     gate.empty_parts(names, sizes, audit)
     leaks = Leaks(gate, data, assignment, parts)
     crossing_keys, crossing_rows = leaks.keys(naming, audit), leaks.copies()
     leaks.pins()
-    missed = gate.missed_shares(table, due, excuse if audit else excuse_for(strata, assignment))
+    missed = gate.missed_shares(
+        table, expected, excuse if audit else excuse_for(strata, assignment)
+    )
     chronology = Chronology(data.times, names, parts) if data.times else None
     if chronology:
         chronology.check(gate, spec, assignment.drawn, assignment.cut, strata)
@@ -73,10 +75,12 @@ def validate_proportions(
             [name in assignment.cut and name not in assignment.drawn for name in names]
         )
         report_drift(
-            gate, table, misses(counts, Shares(sizes, rows, due.largest), spec.tolerance) & timed
+            gate,
+            table,
+            misses(counts, Shares(sizes, rows, expected.largest), spec.tolerance) & timed,
         )
     absent, absent_total = table.absent()
-    gate.absences(table, absent, absent_total, due.largest)
+    gate.absences(table, absent, absent_total, expected.largest)
     groups = dict(enumerate(assignment.groups or ()))
 
     return Report(
@@ -92,7 +96,7 @@ def validate_proportions(
             name: PartSize(
                 rows=sizes[at],
                 share=sizes[at] / rows,
-                wanted=round(due.sizes[at] / rows, 12),
+                wanted=round(expected.sizes[at] / rows, 12),
                 groups=groups.get(at),
                 **(chronology.span(at) if chronology else {}),
             )
@@ -106,7 +110,7 @@ def validate_proportions(
         strata_total=len(counts) if spec.by else 0,
         timeline=chronology.timeline() if chronology else None,
         misses=missed,
-        largest_gap=due.largest_gap,
+        largest_gap=expected.largest_gap,
         error=_mean_size(table.errors),
         random_error=_mean_size(table.random_errors),
         absent=absent,
@@ -114,7 +118,9 @@ def validate_proportions(
         crossing_keys=crossing_keys,
         crossing_rows=crossing_rows,
         changes=assignment.changes,
-        correlations=correlations(data, strata.margins[0], parts, due.largest, names[due.largest]),
+        correlations=correlations(
+            data, strata.margins[0], parts, expected.largest, names[expected.largest]
+        ),
     )
 
 

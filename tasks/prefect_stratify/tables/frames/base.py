@@ -97,7 +97,7 @@ def _altered(objects: Any, kind: pa.DataType) -> bool:
     present = pd.Series(objects, dtype=object).dropna()
     types = set(map(type, present))
     if len({issubclass(each, datetime) for each in types}) > 1 or any(
-        issubclass(each, Number) and each is not np.timedelta64 for each in types
+        issubclass(each, Number) for each in types - {np.timedelta64}
     ):
         return True
 

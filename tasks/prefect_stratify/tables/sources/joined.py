@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...core.arrays import Words
+from ...core.arrays import Hashes
 from ...core.hashing import fingerprint
 from ..readers import Opening, Reader
 from ..source import Source
@@ -46,7 +46,7 @@ class JoinedSource(Source):
     def order_hash(self) -> str:
         return fingerprint([list(self._labels), [member.order_hash for member in self._members]])
 
-    def payloads(self) -> Words | None:
+    def payloads(self) -> Hashes | None:
         each = [own for member in self._members if (own := member.payloads()) is not None]
         return np.concatenate(each) if len(each) == len(self._members) else None
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from ...core import arrow
-from ...core.arrays import Words
+from ...core.arrays import Hashes
 from ...core.errors import StratifyError, listed, storable
 from ...core.hashing import checksum, fingerprint
 from ...core.parallel import THREADS, on_threads
@@ -34,7 +34,7 @@ _READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 class MediaSource(FrameSource):
-    steadfast, key = False, ("path",)
+    immutable, key = False, ("path",)
 
     def __init__(
         self, folder: Location, paths: list[str], loose: list[str], opening: Opening
@@ -58,7 +58,7 @@ class MediaSource(FrameSource):
     def content_hash(self) -> str:
         return fingerprint([super().content_hash, checksum(self._payloads)])
 
-    def payloads(self) -> Words:
+    def payloads(self) -> Hashes:
         return self._payloads
 
     def described(self) -> list[dict[str, Any]]:
@@ -69,7 +69,7 @@ class MediaSource(FrameSource):
         return [passed] * bool(self._loose)
 
     @cached_property
-    def _payloads(self) -> Words:
+    def _payloads(self) -> Hashes:
         folder, paths = self._folder, self._paths
 
         def near(path: str) -> int:

@@ -37,9 +37,7 @@ _ABOUT = """SELECT typname::text, typnamespace = 'pg_catalog'::regnamespace, typ
 class _Type(NamedTuple):
     name: str  # empty unless it is built in
     element: "_Type | None"  # of an array
-    fields: list[
-        "_Type"
-    ]  # of a composite type, with the dropped and hidden ones that upset the driver
+    fields: list["_Type"]  # of a composite, even dropped and hidden ones, which upset the driver
 
 
 class PostgresqlSource(DatabaseSource):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....core.arrays import Ints, Words, dense_ranks, sort_words, starts_of
+from ....core.arrays import Hashes, Ints, dense_ranks, sort_hashes, starts_of
 from ....core.hashing import Dice
 from .shares import Shares
 from .transport import round_at_random, round_in_turn, shift_to_totals
@@ -12,7 +12,7 @@ _MOST_CELLS = 400_000  # rounding more than these one by one takes several secon
 _TRICKLE = 10  # with fewer new rows, holding the sizes would skew a row's chance by over 2 points
 
 
-def best_counts(sizes: Ints, shares: Shares, lots: Words, dice: Dice) -> Ints:
+def best_counts(sizes: Ints, shares: Shares, lots: Hashes, dice: Dice) -> Ints:
     """The counting rules for classes (docs/promises.md), solved exactly. `lots` break ties.
 
     Classes of one size are interchangeable, so the table has a row for each size, and one more
@@ -20,9 +20,9 @@ def best_counts(sizes: Ints, shares: Shares, lots: Words, dice: Dice) -> Ints:
     """
     groups, order, heads = dense_ranks(sizes.astype(np.uint64))
     size, members = sizes[order[heads]], np.diff(heads, append=len(sizes))[:, None]
-    whole, remainder = shares.due(size)
+    whole, remainder = shares.expected(size)
     sure, doubt = np.divmod(members * remainder, shares.total)
-    part_whole, part_remainder = shares.due(int(sizes.sum()))
+    part_whole, part_remainder = shares.expected(int(sizes.sum()))
 
     # Rounding up changes the squared error by `1 - 2 × fraction`. Each earlier rule outweighs
     # all that the later ones can add up to along a chain of moves.
@@ -57,7 +57,7 @@ def dealt_counts(codes: Ints, sizes: Ints, folds: int) -> Ints:
     return counts
 
 
-def fair_counts(known: Ints, fresh: Ints, shares: Shares, lots: Words | None, dice: Dice) -> Ints:
+def fair_counts(known: Ints, fresh: Ints, shares: Shares, lots: Hashes | None, dice: Dice) -> Ints:
     """Counts for each stratum's fresh rows, given the parts that its known rows are in.
 
     Every count comes as near to its share as it can, and is rounded down or up at random, so that
@@ -65,7 +65,7 @@ def fair_counts(known: Ints, fresh: Ints, shares: Shares, lots: Words | None, di
     order, which keeps running totals close too.
     """
     counts = np.zeros_like(known)
-    part_whole, part_remainder = shares.due(int(known.sum() + fresh.sum()))
+    part_whole, part_remainder = shares.expected(int(known.sum() + fresh.sum()))
     part_known, active = known.sum(axis=0), np.flatnonzero(fresh)
     if not len(active):
         return counts
@@ -110,14 +110,14 @@ def fair_counts(known: Ints, fresh: Ints, shares: Shares, lots: Words | None, di
 def _chances(known: Ints, fresh: Ints, shares: Shares) -> tuple[Ints, Ints]:
     """The fresh rows that each part surely gets, and its chance of one more."""
     total = shares.total
-    whole, remainder = shares.due(known.sum(axis=1) + fresh)
+    whole, remainder = shares.expected(known.sum(axis=1) + fresh)
     base = np.maximum(whole - known, 0)
     open_cells = (remainder > 0) & (known <= whole)
 
     # Think of a count as floor(share + u) for one random u. The known count narrows u down, and
     # drawing from what is left gives each new row the same chance: with one row a day, every
     # weekday is tested alike. A plain draw by the remainder would all but spare every fifth day.
-    old_whole, old_remainder = shares.due(known.sum(axis=1))
+    old_whole, old_remainder = shares.expected(known.sum(axis=1))
     low = np.clip((known - old_whole) * total - old_remainder, 0, total)
     high = np.clip((known - old_whole + 1) * total - old_remainder, 0, total)
     low, high = np.where(low < high, low, 0), np.where(low < high, high, total)
@@ -144,10 +144,10 @@ def _chances(known: Ints, fresh: Ints, shares: Shares) -> tuple[Ints, Ints]:
     return base, np.where(flip, _ONE * open_cells - scaled, scaled)
 
 
-def _deal(ups: Ints, groups: Ints, members: Ints, lots: Words) -> Ints:
+def _deal(ups: Ints, groups: Ints, members: Ints, lots: Hashes) -> Ints:
     """Hand each group's roundings-up to its strata in turn, in the order of their lots."""
-    order = sort_words(lots)[0]
-    order = order[sort_words(groups[order].astype(np.uint64))[0]]
+    order = sort_hashes(lots)[0]
+    order = order[sort_hashes(groups[order].astype(np.uint64))[0]]
     turn = np.empty(len(groups), np.int64)
     turn[order] = np.arange(len(groups)) - starts_of(members[:, 0])[groups[order]]
     before = np.cumsum(ups, axis=1) - ups

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ....core.arrays import Ints, ranges, scatter, sort_words, starts_of
+from ....core.arrays import Ints, ranges, scatter, sort_hashes, starts_of
 from .shares import Shares
 
 
 def floor_order(codes: Ints, seed: int) -> Ints:
     """The rows class by class, each class permuted by one RandomState, whose stream is frozen."""
-    order = sort_words(codes.astype(np.uint64))[0]
+    order = sort_hashes(codes.astype(np.uint64))[0]
     sizes, state = np.bincount(codes), np.random.RandomState(seed)
     starts = starts_of(sizes)
     for stratum in np.flatnonzero(sizes > 1):
@@ -19,8 +19,8 @@ def floor_order(codes: Ints, seed: int) -> Ints:
 def floor_parts(
     codes: Ints, known: Ints, fresh: Ints, shares: Shares, test: int, seed: int
 ) -> Ints:
-    due = shares.due(known.sum(axis=1) + fresh)[0][:, test]
-    tested = np.clip(due - known[:, test], 0, fresh)
+    expected = shares.expected(known.sum(axis=1) + fresh)[0][:, test]
+    tested = np.clip(expected - known[:, test], 0, fresh)
     parts = np.full(len(codes), 1 - test, np.uint8)
     parts[ranges(starts_of(fresh)[:-1], tested)] = test
     return scatter(parts, floor_order(codes, seed))

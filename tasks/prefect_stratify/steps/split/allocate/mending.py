@@ -6,7 +6,7 @@ counts hold, and so does the spread along a bin's values.
 
 import numpy as np
 
-from ....core.arrays import Ints, Mask, Words, dense_ranks, scatter, tally
+from ....core.arrays import Hashes, Ints, Mask, dense_ranks, scatter, tally
 from ....core.hashing import Dice
 from .counts import fair_counts
 from .picking import spread
@@ -19,7 +19,7 @@ def mended(
     codes: Ints,
     single: Mask,
     rows: Ints,
-    draws: Words,
+    draws: Hashes,
     shares: Shares,
     dice: Dice,
 ) -> tuple[Ints, bool]:

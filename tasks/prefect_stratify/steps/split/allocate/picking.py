@@ -3,14 +3,14 @@
 import numpy as np
 
 from ....core.arrays import (
+    Hashes,
     Ints,
     Mask,
-    Words,
     code_type,
     gather,
     ranges,
     scatter,
-    sort_words,
+    sort_hashes,
     starts_of,
     tally,
 )
@@ -20,10 +20,10 @@ from ....dataset import Column
 from .shares import UNSET
 
 
-def lots_of(codes: Ints, count: int, draws: Words) -> Words:
-    """A random word for each stratum, that depends on its rows and not on its name."""
+def lots_of(codes: Ints, count: int, draws: Hashes) -> Hashes:
+    """A random hash for each stratum, that depends on its rows and not on its name."""
 
-    def summed(rows: slice) -> Words:
+    def summed(rows: slice) -> Hashes:
         sums = np.zeros(count, np.uint64)
         np.add.at(sums, codes[rows].astype(np.intp), draws[rows])
         return sums
@@ -32,21 +32,21 @@ def lots_of(codes: Ints, count: int, draws: Words) -> Words:
     return mix(np.add.reduce(sums) if len(sums) > 1 else sums[0])
 
 
-def as_draws(ranks: Ints, count: int) -> Words:
-    """Ranks below `count`, as words that sort like them by their first bits."""
-    draws: Words = ranks.astype(np.uint64)
+def as_draws(ranks: Ints, count: int) -> Hashes:
+    """Ranks below `count`, as hashes that sort like them by their first bits."""
+    draws: Hashes = ranks.astype(np.uint64)
     draws <<= 64 - count.bit_length()
     return draws
 
 
-def by_draw(codes: Ints, counts: Ints, draws: Words) -> Ints:
+def by_draw(codes: Ints, counts: Ints, draws: Hashes) -> Ints:
     """In each stratum the lowest draws go to the first part, the next to the second, and so on."""
     strata, parts = counts.shape
     labels, ends = np.tile(np.arange(parts, dtype=np.uint8), strata), np.cumsum(counts)
     bits = max(16, (counts.size * 32).bit_length())
     if len(codes) < 4 << bits:
         return scatter(
-            np.repeat(labels, counts.ravel()), sort_words(_keys(codes, strata, draws))[0]
+            np.repeat(labels, counts.ravel()), sort_hashes(_keys(codes, strata, draws))[0]
         )
 
     # Count rows by their key's first bits. Only the few cells that a boundary cuts need sorting.
@@ -62,34 +62,34 @@ def by_draw(codes: Ints, counts: Ints, draws: Words) -> Ints:
     cut = first < last
     chosen = gather(np.where(cut, np.uint8(UNSET), labels.take(first, mode="clip")), cells)
     rows = np.flatnonzero(chosen == UNSET)
-    rows = rows[sort_words(_keys(codes[rows], strata, draws[rows]))[0]]
+    rows = rows[sort_hashes(_keys(codes[rows], strata, draws[rows]))[0]]
     chosen[rows] = labels[np.searchsorted(ends, ranges(starts[:-1][cut], sizes[cut]), "right")]
     return chosen
 
 
-def _keys(codes: Ints, count: int, draws: Words) -> Words:
-    """Words that sort by code and then by draw."""
+def _keys(codes: Ints, count: int, draws: Hashes) -> Hashes:
+    """Hashes that sort by code and then by draw."""
     if not (bits := (count - 1).bit_length()):
         return draws
-    keys: Words = codes.astype(np.uint64)
+    keys: Hashes = codes.astype(np.uint64)
     keys <<= 64 - bits
     keys |= draws >> bits
     return keys
 
 
-def by_value(column: Column, draws: Words) -> Ints:
+def by_value(column: Column, draws: Hashes) -> Ints:
     """The rows in the order of their values, with ties in the order of their draws."""
     tied = column.counts > 1
     order = column.order
     if order is None:
-        order = sort_words(column.codes.astype(np.uint64))[0]
+        order = sort_hashes(column.codes.astype(np.uint64))[0]
     if not tied.any():
         return order
     places = np.flatnonzero(np.repeat(tied, column.counts))
     rows, ties = order[places], int(tied.sum())
     keys = _keys(np.repeat(np.arange(ties), column.counts[tied]), ties, draws[rows])
     order = order.copy()
-    order[places] = rows[sort_words(keys)[0]]
+    order[places] = rows[sort_hashes(keys)[0]]
     return order
 
 

@@ -20,7 +20,7 @@ def give(
     """In place. The rows that move are a stratified draw from the giver's `movable` ones."""
     sizes = tally(parts, UNSET + 1)[: len(names)]
     counted = int(sizes.sum()) - (0 if draw.strata.rare is None else int(draw.strata.rare.sum()))
-    whole, remainder = shares.due(counted)
+    whole, remainder = shares.expected(counted)
     short = np.maximum(whole + (2 * remainder >= shares.total) - sizes, 0) * takers
     short[giver] = 0
     pool = movable & (parts == giver)

@@ -18,7 +18,7 @@ LEFT_OUT = 254  # and one that is to have none
 
 @dataclass(frozen=True)
 class Shares:
-    """Part `j` is due `weights[j] / total` of every count."""
+    """Part `j` should get `weights[j] / total` of every count."""
 
     weights: Ints
     total: int
@@ -46,7 +46,7 @@ class Shares:
     def even(self) -> bool:
         return bool(self.weights.min() == self.weights.max())
 
-    def due(self, counts: Ints | int) -> tuple[Ints, Ints]:
+    def expected(self, counts: Ints | int) -> tuple[Ints, Ints]:
         """Each part's exact share of each count: whole rows, and the remainder out of `total`."""
         whole, remainder = np.divmod(np.multiply.outer(counts, self.weights), self.total)
         return whole, remainder

@@ -87,7 +87,7 @@ def round_at_random(chances: Ints, one: int, dice: Dice) -> Ints:
 def round_in_turn(chances: Ints, one: int, dice: Dice) -> Ints:
     """The same for a table too large to go through cell by cell, with a step for each row.
 
-    A column's next unit falls due at a random point of its running sum, and each row gives its
+    A column's next unit falls expected at a random point of its running sum, and each row gives its
     units to the columns that are most overdue. Rows keep their sums. Columns with equal chances are
     treated alike and stay within a unit; for others, chances and sums are only close.
     """

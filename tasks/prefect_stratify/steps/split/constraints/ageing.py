@@ -1,4 +1,4 @@
-"""Settling the parts that time decides. Rows may age from test toward train, and never back.
+"""Constraints the parts that time decides. Rows may age from test toward train, and never back.
 
 Time falls into zones. Zone 0 is before every cut, and holds the parts that are drawn. Each part
 that is cut has the next one.
@@ -18,46 +18,46 @@ from ..draw import Draw
 from .cuts import by_share, by_span
 from .groups import least
 from .ordered import ordered_zones
-from .settled import Settling
+from .settled import Constraints
 
 _TIMELESS = LEFT_OUT - 1  # the zone of a part of pinned rows alone
 
 
 class Ageing:
-    def __init__(self, settling: Settling, spec: SplitSpec) -> None:
-        assert settling.data.times
-        self.settling, self.spec, self.times = settling, spec, settling.data.times
+    def __init__(self, constraints: Constraints, spec: SplitSpec) -> None:
+        assert constraints.data.times
+        self.constraints, self.spec, self.times = constraints, spec, constraints.data.times
         drawn, self.cut = spec.plan
         self.spans = any(map(in_time, self.cut.values()))
         # Cut by share, the earliest part is simply all that comes before the others.
         self.drawn: dict[str, Size] = drawn if self.spans else {next(iter(self.cut)): "rest"}
         self.later = [name for name in self.cut if name not in self.drawn]
         self.zone_of = np.arange(UNSET + 1, dtype=np.uint8)
-        self.zone_of[: len(settling.names)] = [
+        self.zone_of[: len(constraints.names)] = [
             0
             if name in self.drawn
             else self.later.index(name) + 1
             if name in self.later
             else _TIMELESS
-            for name in settling.names
+            for name in constraints.names
         ]
         self.gap = None if spec.gap is None else self.times.length(spec.gap, "gap")
         self.cuts: dict[str, Any] = {}
         self.left_out: dict[str, int] = {}
 
     def settle(self, strata: Strata) -> None:
-        settling = self.settling
-        held = gather(self.zone_of, settling.parts) if settling.begun else None
+        constraints = self.constraints
+        held = gather(self.zone_of, constraints.parts) if constraints.begun else None
         zones, in_gap = (
             self._in_classes(strata, held) if self.spec.method == "ordered" else self._at_cuts(held)
         )
         reasons = {"gap": in_gap, "window": None if self.drawn else zones == 0}
-        numbers = np.array([UNSET, *map(settling.names.index, self.later)], np.uint8)
+        numbers = np.array([UNSET, *map(constraints.names.index, self.later)], np.uint8)
         parts, timed = gather(numbers, zones), self._follow_earlier(zones, held, in_gap)
         conflicts = np.flatnonzero(timed < zones)
         if held is not None:
             stays = (held == _TIMELESS) | (timed == _TIMELESS) | ((zones == 0) & (held == 0))
-            parts = np.where(stays, settling.parts, parts)
+            parts = np.where(stays, constraints.parts, parts)
             self._refuse_pins(held, zones)
             reasons = {
                 why: rows & (held != _TIMELESS) for why, rows in reasons.items() if rows is not None
@@ -65,26 +65,26 @@ class Ageing:
         for why, rows in reasons.items():
             if rows is not None and (count := int(np.count_nonzero(rows & (parts != LEFT_OUT)))):
                 parts[rows], self.left_out[why] = LEFT_OUT, count
-        settling.parts, settling.begun = parts, True
+        constraints.parts, constraints.begun = parts, True
         conflicts = conflicts[parts[conflicts] != LEFT_OUT]
-        settling.leave_out(conflicts, parts[conflicts])
+        constraints.leave_out(conflicts, parts[conflicts])
         # What the history says of a later part no longer holds for a row that is to be drawn.
-        for hints in (settling.likely, *settling.remembered):
+        for hints in (constraints.likely, *constraints.remembered):
             if hints is not None:
                 hints[(gather(self.zone_of, hints) > 0) | (zones > 0)] = UNSET
 
     def _in_classes(self, strata: Strata, held: Ints | None) -> tuple[Ints, Mask | None]:
-        settling = self.settling
-        draw = Draw.of(settling.data, strata, None, self.spec.seed)
-        if held is not None and settling.likely is not None:
-            held = np.where(held == UNSET, gather(self.zone_of, settling.likely), held)
+        constraints = self.constraints
+        draw = Draw.of(constraints.data, strata, None, self.spec.seed)
+        if held is not None and constraints.likely is not None:
+            held = np.where(held == UNSET, gather(self.zone_of, constraints.likely), held)
         zones, in_gap = ordered_zones(draw, self.times.values, self.cut, held, self.gap)
-        if settling.data.copies:  # they are of one time, so the earlier part can take them all
-            zones = least(zones, settling.ties.roots(strict=False))
+        if constraints.data.copies:  # they are of one time, so the earlier part can take them all
+            zones = least(zones, constraints.ties.roots(strict=False))
         return zones, in_gap
 
     def _at_cuts(self, held: Ints | None) -> tuple[Ints, Mask | None]:
-        values, known = self.times.values, self.settling.known
+        values, known = self.times.values, self.constraints.known
         timed = (
             values if held is None or not (held == _TIMELESS).any() else values[held != _TIMELESS]
         )
@@ -108,16 +108,16 @@ class Ageing:
 
     def _follow_earlier(self, zones: Ints, held: Ints | None, in_gap: Mask | None) -> Ints:
         """For each row, the earliest zone that its key, or anything tied to it, is or was in."""
-        settling, keys = self.settling, self.settling.data.keys
+        constraints, keys = self.constraints, self.constraints.data.keys
         earliest = zones if in_gap is None else np.where(in_gap, np.uint8(UNSET), zones)
         for parts in (
             *([] if held is None else [held]),
-            *(gather(self.zone_of, each) for each in settling.remembered),
+            *(gather(self.zone_of, each) for each in constraints.remembered),
         ):
             earliest = np.minimum(earliest, parts)
-        if not (settling.ties.beyond_keys or (keys and keys.repeats)):
+        if not (constraints.ties.beyond_keys or (keys and keys.repeats)):
             return earliest
-        roots = settling.ties.roots()
+        roots = constraints.ties.roots()
         earliest = least(earliest, roots)
         if held is not None:  # a pinned row's group follows it out of time
             earliest[least((held != _TIMELESS).view(np.uint8), roots) == 0] = _TIMELESS
@@ -133,8 +133,8 @@ class Ageing:
             )
 
     def _refuse_pins(self, held: Ints, zones: Ints) -> None:
-        data = self.settling.data
-        for row in np.flatnonzero(self.settling.pinned() & (held < _TIMELESS) & (held != zones))[
+        data = self.constraints.data
+        for row in np.flatnonzero(self.constraints.pinned() & (held < _TIMELESS) & (held != zones))[
             :1
         ]:
             raise StratifyError(

@@ -17,15 +17,15 @@ _STRAY_SHARE, _STRAY_LENGTHS = 100, 10
 def by_share(values: Ints, sizes: Mapping[str, Size]) -> list[Any]:
     """The first time of each part but the earliest, at the boundaries nearest their shares."""
     shares, rows = Shares.of(sizes, len(values)), len(values)
-    dues = np.cumsum(shares.weights)[:-1] * rows / shares.total
-    places = np.minimum(dues.astype(int), rows - 1)
+    targets = np.cumsum(shares.weights)[:-1] * rows / shares.total
+    places = np.minimum(targets.astype(int), rows - 1)
     starts, taken = [], 0
-    for due, value in zip(dues, np.partition(values, places)[places], strict=True):
+    for expected, value in zip(targets, np.partition(values, places)[places], strict=True):
         before, through = (
             int(np.count_nonzero(test(values, value))) for test in (np.less, np.less_equal)
         )
         # No part is left empty, if the other boundary can help it.
-        later = before <= taken or (through - due < due - before and through < rows)
+        later = before <= taken or (through - expected < expected - before and through < rows)
         if later and through < rows:
             value, before = values.min(where=values > value, initial=values.max()), through
         starts.append(value.item())

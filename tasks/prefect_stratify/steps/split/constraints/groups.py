@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ....core.arrays import Ints, Mask, Words, gather, run_heads, sort_words, tally
+from ....core.arrays import Hashes, Ints, Mask, gather, run_heads, sort_hashes, tally
 from ....core.hashing import mix
 from ....dataset import Dataset, Identity
 
@@ -15,7 +15,7 @@ Edges = tuple[Ints, Ints]
 
 @dataclass
 class Groups:
-    """Rows with equal words are one group."""
+    """Rows with equal hashes are one group."""
 
     identity: Identity
     tied_rows: Ints | None = None  # the rows that are not alone, if they are known already
@@ -29,7 +29,7 @@ class Groups:
     @property
     def few(self) -> bool:
         """Whether at most a twentieth of the rows are in groups of several."""
-        rows = len(self.identity.words)
+        rows = len(self.identity.hashes)
         if self.tied_rows is None and 20 * (rows - len(self.identity.units)) > rows:
             return False
         return 20 * len(self.tied) <= rows
@@ -41,12 +41,12 @@ class Groups:
                 np.minimum.reduceat(gather(parts, self.identity.order), self.identity.starts), 256
             )
         else:
-            firsts = self.tied[Identity(self.identity.words[self.tied]).first_rows]
+            firsts = self.tied[Identity(self.identity.hashes[self.tied]).first_rows]
             counts = tally(parts, 256) - tally(parts[self.tied], 256) + tally(parts[firsts], 256)
         return list(map(int, counts[:width]))
 
     def among(self, kept: Mask) -> "Groups | None":
-        identity = Identity(self.identity.words[kept])
+        identity = Identity(self.identity.hashes[kept])
         return Groups(identity) if identity.repeats else None
 
 
@@ -68,11 +68,11 @@ class Ties:
         """For each row, the first row of its group. Rows that are not `among` tie nothing."""
         keys = self._data.keys
         every = np.arange(self._data.rows, dtype=np.int32)
-        relations = [(every[words != 0], words[words != 0]) for words in self.links]
-        relations += [(every, keys.words)] if keys and keys.repeats else []
+        relations = [(every[hashes != 0], hashes[hashes != 0]) for hashes in self.links]
+        relations += [(every, keys.hashes)] if keys and keys.repeats else []
         relations = (relations if strict else []) + (self.lenient if lenient else [])
         if among is not None:
-            relations = [(rows[among[rows]], words[among[rows]]) for rows, words in relations]
+            relations = [(rows[among[rows]], hashes[among[rows]]) for rows, hashes in relations]
         return _connected(every, [_edges(*relation) for relation in relations])
 
     def groups(self, roots: Ints) -> Groups | None:
@@ -92,9 +92,9 @@ def least(values: Ints, roots: Ints) -> Ints:
     return gather(found, roots)
 
 
-def _edges(rows: Ints, words: Words) -> Edges:
-    """From each row to the first with its word."""
-    order, ranked = sort_words(words)
+def _edges(rows: Ints, hashes: Hashes) -> Edges:
+    """From each row to the first with its hash."""
+    order, ranked = sort_hashes(hashes)
     heads = run_heads(ranked)
     firsts = np.repeat(order[heads], np.diff(np.flatnonzero(heads), append=len(heads)))
     return rows[order[~heads]], rows[firsts[~heads]]

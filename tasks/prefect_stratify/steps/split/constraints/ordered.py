@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core.arrays import Ints, Mask, Words, gather, ranges, scatter, sort_words, tally
+from ....core.arrays import Hashes, Ints, Mask, gather, ranges, scatter, sort_hashes, tally
 from ....core.errors import StratifyError
 from ....core.parallel import over_blocks
 from ....options.timing import Size
@@ -56,18 +56,18 @@ def _counts(draw: Draw, codes: Ints, sizes: Mapping[str, Size]) -> Ints:
     return ordered
 
 
-def _in_order(codes: Ints, counts: Ints, times: Ints, known: Ints | None, draws: Words) -> Ints:
-    """Sort roughly, by words that leave room for a position. Only ties at a cut need more."""
+def _in_order(codes: Ints, counts: Ints, times: Ints, known: Ints | None, draws: Hashes) -> Ints:
+    """Sort roughly, by hashes that leave room for a position. Only ties at a cut need more."""
     low, span = times.min(), float(times.max()) - float(times.min())
     bits = max(1, 64 - len(codes).bit_length() - len(counts).bit_length())
-    scale, words = (2 ** min(bits, 52) - 1) / (span or 1), np.empty(len(codes), np.uint64)
+    scale, hashes = (2 ** min(bits, 52) - 1) / (span or 1), np.empty(len(codes), np.uint64)
 
     def pack(rows: slice) -> None:
-        words[rows] = (times[rows] - float(low)) * scale
-        words[rows] |= codes[rows].astype(np.uint64) << np.uint64(bits)
+        hashes[rows] = (times[rows] - float(low)) * scale
+        hashes[rows] |= codes[rows].astype(np.uint64) << np.uint64(bits)
 
     over_blocks(pack, len(codes))
-    order, ranked = sort_words(words)
+    order, ranked = sort_hashes(hashes)
     cuts = np.cumsum(counts)[:-1]
     cuts = cuts[(cuts > 0) & (cuts < len(codes))]
     if len(tied := np.unique(ranked[cuts[ranked[cuts] == ranked[cuts - 1]]])):

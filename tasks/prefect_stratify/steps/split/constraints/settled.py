@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ....core.arrays import Ints, Mask, Words, dense_ranks, tally
+from ....core.arrays import Hashes, Ints, Mask, dense_ranks, tally
 from ....core.errors import StratifyError, counted, quoted
 from ....dataset import Dataset
 from ..allocate.shares import LEFT_OUT, UNSET, renumbered
@@ -15,7 +15,7 @@ _LONGEST_CHAIN = 64  # of new rows between two parts. Those further in are left 
 
 
 @dataclass
-class Settling:
+class Constraints:
     """Parts are numbered as in `names`, with UNSET for a row that is still to be drawn."""
 
     data: Dataset
@@ -110,10 +110,10 @@ class Settling:
         keys, parts = self.data.keys, self.parts
         if (parts == UNSET).all() and all((each == UNSET).all() for each in self.remembered):
             return
-        values = [_values(words) for words in self.ties.links]
+        values = [_values(hashes) for hashes in self.ties.links]
         for column, own, remembered in zip(self.data.links, values, self.remembered, strict=True):
             self._refuse_shared(column, own, remembered)
-        values += [_values(keys.words)] if keys and keys.repeats else []
+        values += [_values(keys.hashes)] if keys and keys.repeats else []
         # Each value's part: that of its known rows, or else the one that it has been in.
         held = [np.full(own.max() + 1, UNSET, np.uint8) for own in values]
         for at, (own, theirs) in enumerate(zip(values, held, strict=True)):
@@ -167,10 +167,10 @@ class Settling:
             )
 
 
-def _values(words: Words) -> Ints:
+def _values(hashes: Hashes) -> Ints:
     """Each row's value as a number, with 0 for a missing one."""
-    ranks = dense_ranks(words)[0]
-    return ranks if (words == 0).any() else ranks + 1
+    ranks = dense_ranks(hashes)[0]
+    return ranks if (hashes == 0).any() else ranks + 1
 
 
 def _firsts(values: Ints) -> Ints:

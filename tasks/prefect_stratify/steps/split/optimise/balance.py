@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....core.arrays import Ints, Mask, Words, cross_tally, gather, scatter, sort_words, tally
+from ....core.arrays import Hashes, Ints, Mask, cross_tally, gather, scatter, sort_hashes, tally
 from ....core.hashing import Dice
 from ....dataset import Identity
 from ...bin import Strata
@@ -20,7 +20,7 @@ def balanced_units(
     identity: Identity | None,
     fixed: Ints,
     counted: Mask | None,
-    draws: Words,
+    draws: Hashes,
     shares: Shares,
     dice: Dice,
 ) -> Ints:
@@ -48,13 +48,13 @@ def balanced_units(
     return gather(Search(units, parts, free, shares, dice, bands).run(), owner)
 
 
-def _numbered(groups: Identity | None, draws: Words) -> tuple[Ints, Ints, Ints]:
+def _numbered(groups: Identity | None, draws: Hashes) -> tuple[Ints, Ints, Ints]:
     """Each row's unit, and each unit's size and first row.
 
     The search breaks ties by a unit's number. Numbers go by draw, so that neither a row's position
     nor its key has a say.
     """
-    order = sort_words(draws[groups.first_rows] if groups else draws)[0]
+    order = sort_hashes(draws[groups.first_rows] if groups else draws)[0]
     numbers = scatter(np.arange(len(order), dtype=np.int32), order)
     if groups:
         return groups.to_rows(numbers), groups.sizes[order], groups.first_rows[order]
@@ -62,9 +62,9 @@ def _numbered(groups: Identity | None, draws: Words) -> tuple[Ints, Ints, Ints]:
 
 
 def _along_values(
-    strata: Strata | None, draws: Words, owner: Ints, sizes: Ints, firsts: Ints
-) -> Words:
-    """Words that sort units by mean rank in the first continuous column, or else at random."""
+    strata: Strata | None, draws: Hashes, owner: Ints, sizes: Ints, firsts: Ints
+) -> Hashes:
+    """Hashes that sort units by mean rank in the first continuous column, or else at random."""
     if strata and (column := strata.continuous):
         ranks = np.zeros(len(sizes), np.int64)
         np.add.at(ranks, gather(owner, by_value(column, draws)), np.arange(len(draws)))

@@ -6,7 +6,7 @@ off, and a few loose rows of each combination are enough for the search to mend 
 
 import numpy as np
 
-from ....core.arrays import Ints, Mask, Words, cross_tally, gather, sort_words, tally
+from ....core.arrays import Hashes, Ints, Mask, cross_tally, gather, sort_hashes, tally
 from ....core.hashing import Dice, mix
 from ....dataset import Column
 from ...bin import Strata
@@ -25,7 +25,7 @@ def in_bulk(
     codes: Ints,
     fixed: Ints,
     counted: Mask | None,
-    draws: Words,
+    draws: Hashes,
     shares: Shares,
     dice: Dice,
 ) -> Ints | None:
@@ -52,7 +52,7 @@ def in_bulk(
     else:
         parts[free] = by_draw(codes[free], table, draws[free])
     rows = np.flatnonzero(parts == loose_mark)
-    order, redrawn = sort_words(mix(draws[rows]))
+    order, redrawn = sort_hashes(mix(draws[rows]))
     rows = rows[order]
 
     # All other rows of one combination and part are one unit, which stays where it is.
@@ -79,12 +79,12 @@ def in_bulk(
 
 
 def _along_values(
-    column: Column, codes: Ints, lots: Words, fixed: Ints, draws: Words
+    column: Column, codes: Ints, lots: Hashes, fixed: Ints, draws: Hashes
 ) -> tuple[Ints, Ints]:
     """The free rows by combination and then by value, and the combinations in that order."""
     order = by_value(column, draws)
     if (fixed != UNSET).any():
         order = order[gather(fixed, order) == UNSET]
-    turns = sort_words(lots)[0]  # by lot, so that names do not matter
+    turns = sort_hashes(lots)[0]  # by lot, so that names do not matter
     places = gather(turns.argsort().astype(codes.dtype), gather(codes, order))
     return gather(order, np.argsort(places, kind="stable")), turns

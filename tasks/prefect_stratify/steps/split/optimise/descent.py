@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ....core.arrays import Floats, Ints, Mask, ranges, run_heads, sort_words, starts_of, tally
+from ....core.arrays import Floats, Ints, Mask, ranges, run_heads, sort_hashes, starts_of, tally
 from ....core.hashing import Dice
 from ..allocate.shares import Shares
 from .bands import Bands
@@ -27,13 +27,13 @@ class Descent:
         self.units, self.free, self.shares, self.dice = units, free, shares, dice
         self.bands = bands
         self.grouped = bool(units.sizes.max() > 1)  # single rows only swap, and part sizes hold
-        self.low, remainder = (due.T for due in shares.due(units.totals))
-        self.due = self.low * units.scales + remainder * units.scales // shares.total
+        self.low, remainder = (expected.T for expected in shares.expected(units.totals))
+        self.expected = self.low * units.scales + remainder * units.scales // shares.total
         if not self.grouped and not shares.even:
             # A class of one row is nearest to its shares in train. If each aimed there, none of
             # them would ever be tested.
             for counts, aims in units.rounded(shares, dice):
-                self.due[:, counts] = aims.T * units.scales[counts]
+                self.expected[:, counts] = aims.T * units.scales[counts]
         # With groups of 24 rows each, a count can come no nearer than a multiple of 24.
         steps = units.steps() if self.grouped else 1
         self.high = -(-(self.low + (remainder > 0)) // steps) * steps
@@ -60,7 +60,7 @@ class Descent:
         return missed & self.active
 
     def error(self) -> int:
-        distance = np.abs(self.held * self.units.scales - self.due).sum(axis=0)
+        distance = np.abs(self.held * self.units.scales - self.expected).sum(axis=0)
         return int((distance * self._weights)[self.active].sum())
 
     def descend(
@@ -98,7 +98,7 @@ class Descent:
             return False
         factors = self.active * self.urgency
         scales = units.scales * factors
-        errors = (self.held[[a, b]] * scales - self.due[[a, b]] * factors).astype(np.float64)
+        errors = (self.held[[a, b]] * scales - self.expected[[a, b]] * factors).astype(np.float64)
         gap, slack = errors[0] - errors[1], np.abs(errors[0] + errors[1])
         pull = gap if squared else gap * (np.abs(gap) > slack)
         width = self._width if squared else max(4, min(_WIDTH // 3, 256 // math.isqrt(len(gap))))
@@ -179,10 +179,10 @@ class Descent:
     def _holders(self) -> tuple[Ints, Ints]:
         """The free units that hold each count, in a random order."""
         units = self.units
-        shuffled = self._free_units[sort_words(self.dice.roll(len(self._free_units)))[0]]
+        shuffled = self._free_units[sort_hashes(self.dice.roll(len(self._free_units)))[0]]
         entries, lengths = units.entries(shuffled[: 1 << 21])
         counts = units.counts[entries]
-        owners = np.repeat(shuffled[: 1 << 21], lengths)[sort_words(counts.astype(np.uint64))[0]]
+        owners = np.repeat(shuffled[: 1 << 21], lengths)[sort_hashes(counts.astype(np.uint64))[0]]
         return starts_of(tally(counts, len(units.totals))), owners
 
     def _shortlist(

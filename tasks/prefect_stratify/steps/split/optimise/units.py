@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.arrays import (
+    Hashes,
     Ints,
     Mask,
-    Words,
     gather,
     ranges,
     run_heads,
     scatter,
-    sort_words,
+    sort_hashes,
     starts_of,
     tally,
 )
@@ -42,7 +42,7 @@ class Units:
     scales: Ints  # what one row of error in each count weighs
     required: Mask  # strata and part sizes, rather than combinations
     scored: Mask  # strata alone
-    lots: Words
+    lots: Hashes
     partitions: list[Ints]  # sets of counts that hold each row once: a column, or the combinations
     covered: bool  # whether strata hold every row, so that balancing them balances sizes too
 
@@ -64,13 +64,13 @@ class Units:
         for counts in sorted(filter(len, self.partitions), key=lambda counts: counts[0]):
             yield counts, best_counts(self.totals[counts], shares, self.lots[counts], dice)
 
-    def likeness(self) -> tuple[Ints, Words]:
-        """Each unit's most telling stratum, and a word that units with the same strata share."""
+    def likeness(self) -> tuple[Ints, Hashes]:
+        """Each unit's most telling stratum, and a hash that units with the same strata share."""
         rarity = np.where(self.scored, self.totals.max() * 1024 // self.totals, 0)
         scores = (gather(rarity, self.counts) * self.amounts).clip(max=1 << 35) << 27 | self.counts
         telling = np.maximum.reduceat(scores, self.starts[:-1]) & ((1 << 27) - 1)
-        words = gather(self.lots * self.scored, self.counts)
-        return telling, np.add.reduceat(words, self.starts[:-1])
+        hashes = gather(self.lots * self.scored, self.counts)
+        return telling, np.add.reduceat(hashes, self.starts[:-1])
 
 
 class _Family(NamedTuple):
@@ -91,7 +91,7 @@ def build(
     owner: Ints,
     sizes: Ints,
     counted: Mask | None,
-    draws: Words,
+    draws: Hashes,
     shares: Shares,
     copies: Ints | None = None,
 ) -> Units:
@@ -221,18 +221,18 @@ def _pool_thin_strata(units: Units, shares: Shares) -> None:
     units.lots = np.append(units.lots, np.uint64(0))
 
 
-def start_order(units: Units, bands: Bands | None, within: Words) -> Ints:
+def start_order(units: Units, bands: Bands | None, within: Hashes) -> Ints:
     """Units beside their like, so that spreading the parts along them is a good start."""
-    telling, words = units.likeness()
+    telling, hashes = units.likeness()
     bits = len(units.totals).bit_length()
-    kinds = units.sizes.clip(max=(1 << 16) - 1) if units.sizes.max() > 1 else words >> 48
-    keys: Words = telling.astype(np.uint64)
+    kinds = units.sizes.clip(max=(1 << 16) - 1) if units.sizes.max() > 1 else hashes >> 48
+    keys: Hashes = telling.astype(np.uint64)
     keys <<= 16
     keys |= kinds.astype(np.uint64)
     keys <<= 48 - bits
     keys |= within >> (16 + bits)
-    order = sort_words(keys)[0]
+    order = sort_hashes(keys)[0]
     # The search mends strata and only guards bands, so bands lead, unless strata are too many.
     if bands and units.scored.sum() <= _FEW_STRATA:
-        return order[sort_words(bands.of_units[order].astype(np.uint64))[0]]
+        return order[sort_hashes(bands.of_units[order].astype(np.uint64))[0]]
     return order

@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ....core.arrays import Words
+from ....core.arrays import Hashes
 from ....core.hashing import checksum, mix
-from ...hashes import exact_words
+from ...hashes import exact_hashes
 
 
-def row_hashes(batch: pa.RecordBatch) -> Words:
+def row_hashes(batch: pa.RecordBatch) -> Hashes:
     """Hash each row, whatever its layout in memory.
 
     The cells' sum is mixed, or a sum over rows could not tell which row holds which cell.
     """
     if not (len(batch) and batch.num_columns):
         return np.empty(0, np.uint64)
-    return mix(exact_words(batch.to_struct_array()))
+    return mix(exact_hashes(batch.to_struct_array()))
 
 
 def schema_terms(schema: pa.Schema) -> list[Any]:
@@ -28,7 +28,7 @@ def schema_terms(schema: pa.Schema) -> list[Any]:
 def category_terms(batch: pa.RecordBatch, *, unordered_too: bool = False) -> list[str]:
     """Hash the lists of categories that are part of a column's type, and not only of its layout."""
     return [
-        checksum(exact_words(column.dictionary))
+        checksum(exact_hashes(column.dictionary))
         for column in batch.columns
         if pa.types.is_dictionary(column.type) and (column.type.ordered or unordered_too)
     ]

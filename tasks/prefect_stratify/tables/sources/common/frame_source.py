@@ -21,7 +21,7 @@ _ROWS, _HASHED_ROWS = 1 << 19, 1 << 16
 class FrameSource(Source):
     """Columns become Arrow's only when they are asked for, so none has a type before that."""
 
-    steadfast = True
+    immutable = True
 
     def __init__(self, table: Any, opening: Opening) -> None:
         self.frame, self.opening, self.place = frame_of(table), opening, "the table"
