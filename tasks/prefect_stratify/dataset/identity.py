@@ -1,11 +1,14 @@
 """What tells one row from another: the hash of its key, or of its values."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..core.arrays import Hashes, Ints, Mask, run_heads, scatter, sort_hashes
+from ..core.arrays import Hashes, Ints, Mask, find, gather, run_heads, scatter, sort_hashes
 from ..core.hashing import GOLDEN, mix
+from ..core.parts import LEFT_OUT
 
 
 class Identity:
@@ -52,6 +55,25 @@ class Identity:
 
     def rows_of(self, units: Mask) -> Ints:
         return np.sort(self.order[np.repeat(units, self.sizes) if self.repeats else units])
+
+    def units_of(self, rows: Ints) -> Ints:
+        """Find the position of some rows' units among all the units."""
+        order, ranked = sort_hashes(self.hashes[rows])
+        return scatter(find(ranked, self.units)[0], order)
+
+    def total(self, values: NDArray[Any]) -> Ints:
+        """Add up a value of each row, unit by unit."""
+        kind = np.uint64 if values.dtype == np.uint64 else np.int64
+        return np.add.reduceat(gather(values, self.order), self.starts, dtype=kind)
+
+    def part_range(self, parts: Ints, count: int = LEFT_OUT) -> tuple[Ints, Ints]:
+        """Find the first and last of `count` parts that each unit has rows in.
+
+        A unit is in several parts exactly where the first is less than the last.
+        """
+        ordered = gather(parts, self.order)
+        first = np.minimum.reduceat(ordered, self.starts)
+        return first, np.maximum.reduceat(ordered * (ordered < count), self.starts)
 
     def to_rows(self, of_units: Ints) -> Ints:
         """Give each row its unit's value."""

@@ -4,16 +4,13 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-import xxhash
-
 from ..core.errors import StorageError
 from ..core.parallel import on_threads
-from ..storage import Info, Location
+from ..storage import TAGS, Info, Location
 from .manifest import Manifest, Part, StoredFile
 from .versions import Destination
 
-_TAGS = ("ETag", "etag", "generation")
-_CLOCKS = ("modified", *_TAGS, "mtime", "created")
+_CLOCKS = ("modified", *TAGS, "mtime", "created")
 
 
 def listed_files(folder: Location) -> dict[str, Info]:
@@ -53,7 +50,7 @@ def intact(
     files = manifest.files() if among is None else among
     sized = [file for file in files if found.get(file.path, {}).get("size") == file.size]
     doubtful = {file.path for file in sized if file.stamp not in (None, _stamp(found[file.path]))}
-    unread = {f.path for f in sized if not (f.verified or any(map(found[f.path].get, _TAGS)))}
+    unread = {f.path for f in sized if not (f.verified or any(map(found[f.path].get, TAGS)))}
     if unread and store.marked(manifest.version, "verified"):
         unread = set()
     read = [file for file in sized if file.path in doubtful or file.path in unread]
@@ -70,11 +67,7 @@ def _stamp(info: Info) -> str:
 
 
 def _checksum(file: Location) -> str | None:
-    digest = xxhash.xxh3_128()
     try:
-        with file.open() as stream:
-            while len(block := stream.read_buffer(1 << 19 if file.local else 8 << 20)):
-                digest.update(block)
+        return file.checksum()
     except FileNotFoundError:
         return None
-    return digest.hexdigest()

@@ -10,10 +10,11 @@ from functools import partial
 import pyarrow as pa
 
 from ..core.errors import StratifyError, listed
+from ..core.parts import UNSET
 from ..dataset import Dataset, with_contents
 from ..dataset.later_passes import with_key
 from ..options import SplitSpec
-from ..steps.split import UNSET, History, Known
+from ..steps.split import History, Known
 from ..tables import Source
 from ..tables.columns import fold
 from .accounting import accounted, refuse_doubtful

@@ -2,10 +2,11 @@
 
 from ..core.arrays import places_among
 from ..core.errors import StratifyError, counted, listed
+from ..core.parts import UNSET
 from ..dataset import Dataset, Identity
 from ..options import SplitSpec
 from ..report import Changes
-from ..steps.split import UNSET, History, Known
+from ..steps.split import History, Known
 from .guards import Renumbered, check_turnover
 from .last import Last
 from .lookup import Lookup, look_up

@@ -7,11 +7,11 @@ from functools import cache
 import numpy as np
 
 from ..core.arrays import Ints
+from ..core.parts import LEFT_OUT
 from ..dataset import Dataset, Extent
 from ..destination import Destination, Manifest
 from ..destination.reuse import reader_names
 from ..destination.stamps import intact
-from ..steps.split import LEFT_OUT
 from ..storage import storage_errors
 from ..tables import File, Opening, Reader, output_kind
 from ..tables.sources.joined import OpenSource

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.arrays import Hashes, Ints, Mask, Sieve, find, gather, places_among, ranges, sort_hashes
+from ..core.parts import UNSET
 from ..dataset import Dataset, Identity, with_contents
 from ..dataset.identity import occurring
 from ..report import Changes
-from ..steps.split import UNSET, History, Known
+from ..steps.split import History, Known
 from .aliases import otherwise_known, tags_of
 
 

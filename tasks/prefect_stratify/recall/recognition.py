@@ -7,11 +7,11 @@ import numpy as np
 
 from ..core import arrow
 from ..core.arrays import Hashes, Ints, Sieve, dense_ranks, places_among, starts_of
+from ..core.parts import LEFT_OUT, UNSET
 from ..dataset import Identity
 from ..dataset.keys import key_hashes
 from ..dataset.later_passes import cell_hashes, cells_of, content_hashes, fetch_from
 from ..dataset.scan import Columns, scan
-from ..steps.split import LEFT_OUT, UNSET
 from ..tables.hashes import tagged_hashes
 from .aliases import tags_among
 from .comparing import Comparing

@@ -9,11 +9,12 @@ import numpy as np
 from ..core import arrow
 from ..core.arrays import Hashes, Ints, code_type, find, gather, places_among
 from ..core.errors import StratifyError, counted, listed
+from ..core.parts import LEFT_OUT, UNSET
 from ..dataset import Dataset, Identity
 from ..dataset.keys import key_hashes
 from ..dataset.later_passes import content_hashes, fetch
 from ..dataset.scan import Columns, scan
-from ..steps.split import LEFT_OUT, UNSET, History, Known, Ledger
+from ..steps.split import History, Known, Ledger
 from ..steps.split.history import merged
 from ..tables.columns import fold
 from ..tables.hashes import tagged_hashes

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..core.arrays import Ints, Mask, Sieve, dense_ranks, ranges, starts_of
 from ..core.hashing import mix
+from ..core.parts import LEFT_OUT
 from ..dataset import Dataset, Extent
-from ..steps.split import LEFT_OUT
 from .comparing import Comparing
 from .last import Last, Rows
 from .matching import match, summed

@@ -1,6 +1,7 @@
 """A path or URL, and what can be done with the file or folder there."""
 
 import glob
+import math
 import os
 import shutil
 import stat
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias, Union
 
 import pyarrow as pa
+import xxhash
 from fsspec.implementations.local import LocalFileSystem
 
 from ..core.errors import StratifyError
@@ -20,6 +22,7 @@ from .stores import Origin, connect, url_of
 Address: TypeAlias = Union[str, os.PathLike[str], "Location"]
 Info: TypeAlias = dict[str, Any]
 
+TAGS = ("ETag", "etag", "generation")  # in an object store, these change with the bytes
 _BROKEN_LINK = {"type": "file", "size": 0}
 
 
@@ -112,6 +115,21 @@ class Location:
             return bytes(self.fs.cat_file(self.path))
         with open(self.path, "rb", buffering=0) as file:
             return file.readall()
+
+    def blocks(self, start: int = 0, size: float = math.inf) -> Iterator[pa.Buffer]:
+        """Read some of the file's bytes, or all, in pieces that suit the store."""
+        step = 1 << 19 if self.local else 16 << 20
+        with self.open() as stream:
+            stream.seek(start)
+            while size > 0 and len(block := stream.read_buffer(int(min(step, size)))):
+                size -= len(block)
+                yield block
+
+    def checksum(self, start: int = 0, size: float = math.inf) -> str:
+        digest = xxhash.xxh3_128()
+        for block in self.blocks(start, size):
+            digest.update(block)
+        return digest.hexdigest()
 
     def create(self, *, durable: bool = False, together: int = 1) -> writing.Sink:
         return writing.create(self, durable=durable, together=together)

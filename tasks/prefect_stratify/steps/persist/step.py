@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from ...core.arrays import tally
 from ...core.errors import StaleHistory, StratifyError, ValidationFailed
+from ...core.parts import UNSET
 from ...dataset import Dataset
 from ...destination.attempts import Attempt, prune, sweep
 from ...destination.manifest import Manifest, StoredFile
@@ -16,7 +17,7 @@ from ...options import Writing
 from ...report import Changes, Report
 from ...storage import storage_errors
 from ...tables import Output, format_of, output_for
-from ..split import ALGORITHM, UNSET, Assignment, History
+from ..split import ALGORITHM, Assignment, History
 from .basis import Basis
 from .history_file import write_history
 from .writing import write_parts

@@ -13,13 +13,14 @@ from ...core.arrays import Ints, starts_of, tally
 from ...core.errors import StratifyError
 from ...core.hashing import fingerprint
 from ...core.parallel import advance, on_threads, streamed, threads_each
+from ...core.parts import LEFT_OUT, UNSET
 from ...dataset import Dataset, Identity
 from ...dataset.later_passes import hashes_of, spelling_hashes
 from ...destination.manifest import Part, StoredFile
 from ...destination.reuse import Reuse
 from ...storage import Location, Sink, storage_errors, tidying
 from ...tables import Batch, Output, Shard
-from ..split import LEFT_OUT, UNSET, Assignment
+from ..split import Assignment
 
 _HELD_BYTES = 40 << 20  # by one shard's writers together
 
@@ -185,9 +186,8 @@ def _join(part: Location, files: list[Location]) -> StoredFile:
     """A text part is one file, however many shards wrote to it."""
     with storage_errors(f"write {part}"), part.create() as sink:
         for file in files:
-            with file.open() as stream:
-                while len(block := stream.read_buffer(8 << 20)):
-                    sink.write(block)
+            for block in file.blocks():
+                sink.write(block)
             with tidying(file):
                 file.remove()
     return _stored(part, sink)

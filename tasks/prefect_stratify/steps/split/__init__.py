@@ -1,7 +1,7 @@
 """Step 3: give every row a part. Known rows keep theirs, and the others are drawn by seed."""
 
 from .allocate.floor import floor_order
-from .allocate.shares import LEFT_OUT, UNSET, Shares, exact
+from .allocate.shares import Shares, exact
 from .assignment import ALGORITHM, Assignment
 from .constraints.cuts import end_of
 from .constraints.groups import Groups
@@ -12,8 +12,6 @@ from .step import draw_parts, random_parts, stratified_split
 
 __all__ = [
     "ALGORITHM",
-    "LEFT_OUT",
-    "UNSET",
     "Assignment",
     "Groups",
     "History",

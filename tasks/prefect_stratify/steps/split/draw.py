@@ -7,13 +7,14 @@ import numpy as np
 from ...core.arrays import Hashes, Ints, Mask, cross_tally, gather, scatter, sort_hashes
 from ...core.errors import StratifyError
 from ...core.hashing import Dice
+from ...core.parts import UNSET, renumbered
 from ...dataset import Dataset, Identity
 from ..bin import Margin, Strata, restricted
 from .allocate.counts import best_counts, dealt_counts, fair_counts
 from .allocate.floor import floor_parts
 from .allocate.mending import mended
 from .allocate.picking import as_draws, by_draw, by_value, lots_of, spread
-from .allocate.shares import UNSET, Shares, renumbered, standard_rank
+from .allocate.shares import Shares, standard_rank
 from .constraints.groups import Groups
 from .optimise.balance import balanced_units
 
@@ -47,9 +48,7 @@ class Draw:
             draws = dice.of(data.keys.hashes) if data.keys else dice.roll(data.rows)
         if groups and groups.identity is not data.keys:  # a group's rows share one, as a key's do
             tied, members = groups.tied, Identity(groups.identity.hashes[groups.tied])
-            draws[tied] = members.to_rows(
-                np.add.reduceat(draws[tied][members.order], members.starts)
-            )
+            draws[tied] = members.to_rows(members.total(draws[tied]))
         return cls(strata, draws, groups, data.keys, seed, Dice(seed, "counts", run), shuffle)
 
     def among(self, rows: Mask) -> "Draw":

@@ -15,9 +15,9 @@ from ...core.arrays import (
     run_heads,
     sort_hashes,
 )
+from ...core.parts import LEFT_OUT, UNSET, renumbered
 from ...dataset import Dataset, Identity
 from ...report import Changes
-from .allocate.shares import LEFT_OUT, UNSET, renumbered
 from .assignment import Assignment
 from .history import FORMAT, History, Ledger, merged
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from ...core.arrays import Ints, Mask
 from ...core.errors import StratifyError, counted, listed
+from ...core.parts import LEFT_OUT, UNSET, renumbered
 from ...dataset import Dataset
 from ...options import SplitSpec
 from ...options.timing import Size
 from ..bin import Strata
 from .allocate.resizing import give
-from .allocate.shares import LEFT_OUT, UNSET, Shares, renumbered
+from .allocate.shares import Shares
 from .constraints.settled import Constraints
 from .draw import Draw
 

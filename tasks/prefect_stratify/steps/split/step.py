@@ -4,10 +4,11 @@ import numpy as np
 
 from ...core.arrays import Ints, tally
 from ...core.errors import StratifyError, counted, listed, quoted
+from ...core.parts import UNSET
 from ...dataset import Dataset
 from ...options import SplitSpec
 from ..bin import Strata
-from .allocate.shares import UNSET, Shares
+from .allocate.shares import Shares
 from .assignment import Assignment
 from .constraints.ageing import Ageing
 from .constraints.groups import Groups

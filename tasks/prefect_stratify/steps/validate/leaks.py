@@ -7,8 +7,9 @@ import numpy as np
 
 from ...core.arrays import Hashes, Ints, cross_tally, dense_ranks, gather, tally
 from ...core.errors import counted, listed, quoted
+from ...core.parts import UNSET
 from ...dataset import Dataset, Identity
-from ..split import UNSET, Assignment, pinned_parts
+from ..split import Assignment, pinned_parts
 from .gate import Gate
 
 Naming = Callable[[Ints], list[str]]  # gives some rows' keys as they are written
@@ -85,9 +86,7 @@ class Leaks:
         parts = (
             self.parts if ignored is None else np.where(ignored, np.uint8(self._width), self.parts)
         )
-        ordered = gather(parts, identity.order)
-        low = np.minimum.reduceat(ordered, identity.starts)
-        high = np.maximum.reduceat(ordered * (ordered < self._width), identity.starts)
+        low, high = identity.part_range(parts, self._width)
         return np.sort(identity.first_rows[low < high])
 
     def _each_column(self) -> None:

@@ -29,7 +29,7 @@ _HIDDEN = re.compile(
 )
 _PARTS = re.compile(r"(train(ing)?|test(ing)?|val|valid(ation)?|dev)/[^/]+/", re.IGNORECASE)
 _HEADER = re.compile(rb'(^|[,;|\t{])\s*"?label"?\s*([,;|\t:]|$)', re.IGNORECASE)
-_BLOCK = 1 << 20
+_BLOCK = 1 << 16
 _READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
@@ -75,7 +75,7 @@ class MediaSource(FrameSource):
         def near(path: str) -> int:
             file, digest = os.open(f"{folder.path}/{path}", _READING), xxhash.xxh3_64()
             try:
-                while block := os.read(file, _BLOCK >> 4):
+                while block := os.read(file, _BLOCK):
                     digest.update(block)
             finally:
                 os.close(file)
@@ -83,9 +83,8 @@ class MediaSource(FrameSource):
 
         def far(path: str) -> int:
             digest = xxhash.xxh3_64()
-            with (folder / path).open() as stream:
-                while block := stream.read(16 * _BLOCK):
-                    digest.update(block)
+            for block in (folder / path).blocks():
+                digest.update(block)
             return digest.intdigest()
 
         with storage_errors(f"read {self.place}"):

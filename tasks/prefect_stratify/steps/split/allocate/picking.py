@@ -16,8 +16,8 @@ from ....core.arrays import (
 )
 from ....core.hashing import Dice, mix
 from ....core.parallel import BLOCK, over_blocks
+from ....core.parts import UNSET
 from ....dataset import Column
-from .shares import UNSET
 
 
 def lots_of(codes: Ints, count: int, draws: Hashes) -> Hashes:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ....core.arrays import Ints, Mask, tally
+from ....core.parts import UNSET, renumbered
 from ..draw import Draw
-from .shares import UNSET, Shares, renumbered
+from .shares import Shares
 
 
 def give(

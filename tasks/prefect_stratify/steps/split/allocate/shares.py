@@ -8,12 +8,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from ....core.arrays import Ints, gather
+from ....core.arrays import Ints
 from ....core.errors import StratifyError
 from ....options.timing import Size
-
-UNSET = 255  # in place of a part's number: a row that has none yet
-LEFT_OUT = 254  # and one that is to have none
 
 
 @dataclass(frozen=True)
@@ -50,13 +47,6 @@ class Shares:
         """Each part's exact share of each count: whole rows, and the remainder out of `total`."""
         whole, remainder = np.divmod(np.multiply.outer(counts, self.weights), self.total)
         return whole, remainder
-
-
-def renumbered(parts: Ints, numbers: Ints) -> Ints:
-    """Parts by other numbers. UNSET and LEFT_OUT stay as they are."""
-    table = np.arange(UNSET + 1, dtype=np.uint8)
-    table[: len(numbers)] = numbers
-    return parts.copy() if (table == np.arange(UNSET + 1)).all() else gather(table, parts)
 
 
 def standard_rank(name: str) -> tuple[bool, int, str]:

@@ -10,10 +10,10 @@ import numpy as np
 
 from ....core.arrays import Ints, Mask, gather
 from ....core.errors import StratifyError, counted, quoted
+from ....core.parts import LEFT_OUT, UNSET
 from ....options import SplitSpec
 from ....options.timing import Size, in_time
 from ...bin import Strata
-from ..allocate.shares import LEFT_OUT, UNSET
 from ..draw import Draw
 from .cuts import by_share, by_span
 from .groups import least

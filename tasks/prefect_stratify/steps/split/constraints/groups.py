@@ -37,9 +37,7 @@ class Groups:
     def counts(self, parts: Ints, width: int) -> list[int]:
         """How many groups each part has."""
         if self.tied_rows is None:
-            counts = tally(
-                np.minimum.reduceat(gather(parts, self.identity.order), self.identity.starts), 256
-            )
+            counts = tally(self.identity.part_range(parts)[0], 256)
         else:
             firsts = self.tied[Identity(self.identity.hashes[self.tied]).first_rows]
             counts = tally(parts, 256) - tally(parts[self.tied], 256) + tally(parts[firsts], 256)

@@ -8,10 +8,11 @@ import numpy as np
 from ....core.arrays import Hashes, Ints, Mask, gather, ranges, scatter, sort_hashes, tally
 from ....core.errors import StratifyError
 from ....core.parallel import over_blocks
+from ....core.parts import UNSET
 from ....options.timing import Size
 from ..allocate.counts import best_counts
 from ..allocate.picking import lots_of
-from ..allocate.shares import UNSET, Shares, standard_rank
+from ..allocate.shares import Shares, standard_rank
 from ..draw import Draw
 
 

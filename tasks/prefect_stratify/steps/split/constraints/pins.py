@@ -6,10 +6,10 @@ import pyarrow as pa
 from ....core import arrow
 from ....core.arrays import Ints, gather
 from ....core.errors import StratifyError, listed, quoted
+from ....core.parts import UNSET
 from ....dataset import Dataset
 from ....options import SplitSpec
 from ....tables.cells import spells_missing
-from ..allocate.shares import UNSET
 
 _USUAL = ("train", "valid", "test")  # these may be parts of pinned rows alone
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ....core.arrays import Hashes, Ints, Mask, dense_ranks, tally
 from ....core.errors import StratifyError, counted, quoted
+from ....core.parts import LEFT_OUT, UNSET, renumbered
 from ....dataset import Dataset
-from ..allocate.shares import LEFT_OUT, UNSET, renumbered
 from ..known import Known
 from .groups import Groups, Ties, least
 

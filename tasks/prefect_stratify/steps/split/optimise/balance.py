@@ -4,11 +4,12 @@ import numpy as np
 
 from ....core.arrays import Hashes, Ints, Mask, cross_tally, gather, scatter, sort_hashes, tally
 from ....core.hashing import Dice
+from ....core.parts import UNSET
 from ....dataset import Identity
 from ...bin import Strata
 from ..allocate.counts import fair_counts
 from ..allocate.picking import as_draws, by_value, spread
-from ..allocate.shares import UNSET, Shares
+from ..allocate.shares import Shares
 from .bands import Bands
 from .bulk import in_bulk
 from .search import Search

@@ -8,11 +8,12 @@ import numpy as np
 
 from ....core.arrays import Hashes, Ints, Mask, cross_tally, gather, sort_hashes, tally
 from ....core.hashing import Dice, mix
+from ....core.parts import UNSET
 from ....dataset import Column
 from ...bin import Strata
 from ..allocate.counts import fair_counts
 from ..allocate.picking import by_draw, by_value, lots_of, spread
-from ..allocate.shares import UNSET, Shares
+from ..allocate.shares import Shares
 from .search import Search
 from .units import build
 

@@ -6,12 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-import xxhash
-
 from ....core.errors import StratifyError
 from ....core.hashing import checksum, fingerprint
 from ....core.parallel import advance, on_threads, packed
-from ....storage import Location, storage_errors
+from ....storage import TAGS, Location, storage_errors
 from ... import readers
 from ...columns import Names
 from ...file import File
@@ -22,8 +20,7 @@ from .content import schema_terms
 from .listing import Listing
 
 _RANGE_BYTES = 64 << 20  # a file's hash is the hash of its ranges' hashes
-_VERSIONS = ("ETag", "etag", "generation")
-_STAMPS = ("size", "changed", "modified", "inode", *_VERSIONS)
+_STAMPS = ("size", "changed", "modified", "inode", *TAGS)
 _SETTLED = 2 * 10**9  # two writes within one tick of a coarse clock leave the same stamp
 
 Range = tuple[Location, int, int, int]
@@ -136,7 +133,7 @@ class FileSource(Source):
         def stamp(file: File) -> str | None:
             info = file.info
             if not file.location.local:
-                proof = any(info.get(name) for name in _VERSIONS)
+                proof = any(info.get(name) for name in TAGS)
             else:  # on Windows, `changed` is the time of creation
                 proof = os.name == "posix" and info.get("changed", time.time_ns()) < settled
             terms = (file.place, *(str(info.get(name, "")).strip('"') for name in _STAMPS))
@@ -173,17 +170,10 @@ class FileSource(Source):
 
 def hash_ranges(ranges: list[Range]) -> list[str]:
     def hashed(file: Location, start: int, size: int, total: int) -> str:
-        digest = xxhash.xxh3_128()
-        step = 1 << 19 if file.local else 16 << 20
-        if size < step and not start:
-            digest.update(file.read())
-        else:
-            with file.open() as stream:
-                stream.seek(start)
-                for done in range(0, size, step):
-                    digest.update(stream.read_buffer(min(step, size - done)))
+        small = size < readers.SMALL_BYTES and not start
+        found = checksum(file.read()) if small else file.checksum(start, size)
         advance("Hashing", size / total)
-        return digest.hexdigest()
+        return found
 
     with storage_errors(f"read {ranges[0][0].parent}"):
         return on_threads(lambda each: hashed(*each), ranges, 1 if ranges[0][0].local else 8)
