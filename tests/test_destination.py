@@ -51,7 +51,8 @@ def assert_tidy(out):
     store = Destination(out)
     own = {os.path.basename(os.path.dirname(store.manifest(v).page)) for v in store.versions()}
     assert {path.name for path in out.glob("v*")} == own
-    assert (len(list(out.glob("_history/*"))), list(out.glob("_attempts/*"))) == (1, [])
+    assert {path.name.partition(".")[0] for path in out.glob("_history/*")} == own
+    assert not list(out.glob("_attempts/*"))
 
 
 def test_an_unchanged_run_returns_the_same_version(tmp_path, out):
@@ -113,7 +114,9 @@ def test_a_full_disk_at_every_write(out, monkeypatch):
 
 
 @pytest.mark.parametrize("rows", [120, 150])
-@pytest.mark.parametrize("pattern", ["_history/*", "_manifests/*2.json"])
+@pytest.mark.parametrize(
+    "pattern", ["_history/v000001*", "_history/v000002*", "_manifests/*2.json"]
+)
 @pytest.mark.parametrize("damage", ["delete", "flip"])
 def test_damage_never_restarts_silently(out, rows, pattern, damage):
     ps.split_file(table(100), out, **OPTIONS)
@@ -186,7 +189,7 @@ pipeline.split_file(source, out, by="y", key="id")
         assert len(parts) == 300 and not moved(known, parts)
         known |= parts
     assert len([name for name in store.root.names() if name.startswith("v")]) == 4
-    assert (store.leases.names(), len(store.histories.names())) == ([], 1)
+    assert (store.leases.names(), len(store.histories.names())) == ([], 4)
 
 
 def test_the_loser_of_a_commit_splits_again(anywhere, monkeypatch):
@@ -338,14 +341,6 @@ def test_a_destination_can_be_moved(tmp_path):
     assert before.items() <= published(there).items()
 
 
-def test_history_is_small_and_does_not_grow_with_runs(out):
-    sizes = set()
-    for run in range(4):
-        ps.split_file(table(20_000).assign(x=run), out, **OPTIONS, folds=5)
-        sizes.add(sum(file.stat().st_size for file in out.glob("_history/*")))
-    assert len(sizes) == 1 and sizes.pop() < 10 * 20_000
-
-
 def test_s3_as_source_and_destination(s3, bucket):
     for at in range(3):
         s3.pipe(f"{bucket}/in/day={at}/t.parquet", table(100, 100 * at).to_parquet())
@@ -360,6 +355,6 @@ def test_s3_as_source_and_destination(s3, bucket):
 
 def test_a_later_format_asks_for_an_upgrade(out):
     ps.split_file(table(100), out, **OPTIONS)
-    (out / "_manifests" / "v000001.json").write_text('{"format_version": 3}')
+    (out / "_manifests" / "v000001.json").write_text('{"format_version": 4}')
     with pytest.raises(ps.StratifyError, match="Upgrade"):
         ps.split_file(table(100), out, **OPTIONS, restart=True)

@@ -33,7 +33,6 @@ def test_thirty_days_of_appending(key, by, out):
         assert abs(manifest.parts["test"].rows - rows / 5) < 3
         before = after
     assert manifest.version == 30
-    assert len(list((out / "_history").iterdir())) == 1
 
 
 def test_the_report_counts_kept_new_returned_and_gone(out):

@@ -99,7 +99,7 @@ def test_a_store_as_source_and_destination(store):
     assert first.sources[0].path == f"{store.url}/in/day=0/t.parquet"
     assert str(pickle.loads(pickle.dumps(root / "t.csv"))) == f"{store.url}/t.csv"
     out = Destination(root / "out")
-    assert (out.leases.names(), len(out.histories.names())) == ([], 1)
+    assert (out.leases.names(), len(out.histories.names())) == ([], 2)
     assert out.file(first.files()[0].path).info() is None
 
     (root / "t.csv").copy_to(root / "copies/t.csv")

@@ -1,15 +1,15 @@
 """The flow `split-dataset`."""
 
-from functools import partial
+from contextlib import suppress
 from typing import Annotated, Unpack
 
 from prefect import flow
 from pydantic import Field
 
 from . import tasks
-from .core.errors import StratifyError
+from .core.errors import StaleHistory, StratifyError
 from .destination import Manifest
-from .interfaces.pipeline import Steps, publish
+from .destination.attempts import TRIES
 from .options import (
     DESTINATION,
     FLOW_FIELDS,
@@ -49,14 +49,15 @@ def split_dataset(
     credentials = Access.among(options).credentials
     root = locate(destination, credentials, source)
     with Records() as recorded:
-        steps = Steps(
-            recorded(tasks.bin_if_continuous),
-            recorded(tasks.stratified_split),
-            # `persist` publishes the artifact, under the destination's key.
-            partial(recorded(tasks.validate_proportions), artifact=False),
-            recorded(tasks.persist),
-        )
-        data = recorded(tasks.load)(
-            source, spec, root, credentials=credentials, **reading.model_dump()
-        )
-        return publish(steps, data, root, writing)
+        load, bin_if_continuous = recorded(tasks.load), recorded(tasks.bin_if_continuous)
+        split, validate = recorded(tasks.stratified_split), recorded(tasks.validate_proportions)
+        persist = recorded(tasks.persist)
+        for _ in TRIES:
+            with suppress(StaleHistory):  # another run has published, so split again on top of it
+                data = load(source, spec, root, credentials=credentials, **reading.model_dump())
+                strata = bin_if_continuous(data, spec)
+                assignment = split(data, strata, spec)
+                # `persist` publishes the artifact, under the destination's key.
+                report = validate(data, strata, assignment, spec, artifact=False)
+                return persist(data, assignment, report, root, **writing.model_dump())
+    raise StaleHistory.always(root)

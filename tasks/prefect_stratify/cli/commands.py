@@ -168,7 +168,7 @@ def which(
     **options: Any,
 ) -> int:
     """Tell which part each key is in, and since which version. Absent keys are known too."""
-    from ..recall.whereabouts import whereabouts
+    from ..history.queries import whereabouts
     from ..report import printable
 
     store, unknown = _store(destination, options), []

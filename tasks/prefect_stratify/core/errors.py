@@ -38,6 +38,10 @@ class TransientStorageError(StorageError):
 class StaleHistory(StratifyError):
     """An assignment was not built on the destination's current history."""
 
+    @classmethod
+    def always(cls, destination: object) -> "StaleHistory":
+        return cls(f"Other runs kept publishing in {destination} first. Run again when they end.")
+
 
 def listed(items: Sequence[object], total: int | None = None, most: int = 5) -> str:
     """The first few items, quoted, and how many more there are."""

@@ -17,6 +17,7 @@ from .identity import Identity
 from .sample import Sample
 from .times import Times
 
+FILE_CONTENT = "file content"  # the link between rows that stand for files with the same bytes
 _LOADED = ("by", "key", "where", "together", "pin", "time")
 
 
@@ -53,6 +54,7 @@ class Dataset:
     kept: Mask | None  # which of the sources' rows these are, if not all
     rows: int
     columns: list[str]  # that hold data in every source, as saving cannot respell or reorder them
+    order_hash: str | None = None  # of the source, with its rows in this order
     targets: dict[str, Column | Labels] = field(default_factory=dict)
     keys: Identity | None = None
     folded: Hashes | None = None  # each row's key without case or leading zeros, if any differs

@@ -15,7 +15,7 @@ from ..options import SplitSpec, split_names
 from ..tables import Source
 from ..tables.hashes import row_hashes
 from .column import Coded, compact
-from .dataset import Dataset, Extent
+from .dataset import FILE_CONTENT, Dataset, Extent
 from .identity import Identity
 from .keys import key_hashes, link_hashes
 from .sample import Sample
@@ -105,7 +105,7 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
     links = {name: hashes(("link", name)) for name in spec.together}
     if (payloads := [source.payloads() for source in sources])[0] is not None:
         pairs = zip(payloads, extents, strict=True)
-        links["file content"] = np.concatenate(
+        links[FILE_CONTENT] = np.concatenate(
             [np.zeros(e.rows, np.uint64) if own is None else own for own, e in pairs]
         )
     empty = sum(batch.empty_rows for own in found for batch in own)

@@ -63,12 +63,8 @@ def cell_hashes(data: Dataset, rows: Ints | None, names: Sequence[str]) -> Hashe
         return np.array(
             [data.only(hashes_of(data, partial(content_hashes, {n: n}), [n])) for n in names]
         )
-    return np.hstack([cells_of(table) for table in fetch(data, rows, names)])
-
-
-def cells_of(table: pa.Table) -> Hashes:
-    columns = map(arrow.whole, table.columns)
-    return np.array([tagged_hashes(at, column, loose=True) for at, column in enumerate(columns)])
+    tables = [map(arrow.whole, table.columns) for table in fetch(data, rows, names)]
+    return np.hstack([[tagged_hashes(*each, loose=True) for each in enumerate(t)] for t in tables])
 
 
 def content_hashes(tags: Mapping[str, str], columns: Columns) -> Hashes:

@@ -18,6 +18,7 @@ from ..storage import Location, tidying
 from .manifest import Manifest
 from .versions import DamagedDestination, Destination, version_of
 
+TRIES = range(50)  # a run loses one only when another publishes
 _LONGEST_RUN = timedelta(days=1)  # where no lock can tell whether a run lives
 
 
@@ -119,10 +120,13 @@ def _settle(destination: Destination, name: str) -> None:
         )
         if winner and destination.file(winner.page).parent.name == name:
             (folder / "_manifest").remove()
-            if winner.parent:  # this version's history holds all that its parent's did
-                destination.file(destination.manifest(winner.parent).history.path).remove()
+            if winner.parent and any(map(destination.is_merged, winner.history_files[-1:])):
+                for file in destination.manifest(winner.parent).history_files:
+                    if destination.is_merged(file) and file not in winner.history_files:
+                        destination.file(file.path).remove()
         else:
             _remove(folder)
+            destination.history_file(name, merged=True).remove()
             destination.history_file(name).remove()
     except DamagedDestination:
         return  # with no way to tell whose files these are, they stay

@@ -5,10 +5,9 @@ from datetime import datetime
 from typing import Any, Self
 
 from ..report import Record, Report, framed
-from ..steps.split.history import FORMAT
 from ..tables import Stored
 
-FORMAT_VERSION = FORMAT
+FORMAT_VERSION = 3
 
 
 class StoredFile(Record):
@@ -41,6 +40,14 @@ class SourceRecord(Record):
     """The encoding, separator, header line or sheet that was used."""
 
 
+class Recalled(Record):
+    """What the history said of a version's rows, so that a run which repeats it finds the cache."""
+
+    digest: str | None = None
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+
 class Manifest(Record):
     """One published version. Stored paths are relative to the destination; these are whole."""
 
@@ -66,6 +73,10 @@ class Manifest(Record):
     shards: Sequence[list[str]] = ()
     """Which of the source's readers went into one file of each part."""
     history: StoredFile
+    """What this version changed in the history."""
+    history_files: Sequence[StoredFile] = ()
+    """The files that hold its whole history, the oldest first."""
+    recalled: Recalled | None = None
     built_on: str | None
     """The checksum of the parent's history."""
     page: str
@@ -89,6 +100,7 @@ class Manifest(Record):
             for name, part in self.parts.items()
         }
         update = {"history": _with(self.history, path), "page": path(self.page), "parts": parts}
+        update["history_files"] = [_with(file, path) for file in self.history_files]
         return self.model_copy(update={"destination": destination, **update})
 
     def files(self) -> list[StoredFile]:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from ..core.errors import StratifyError, quoted, storable
 from ..storage import Address, Location, storage_errors
 from ..tables import VERSION_FOLDER
-from .manifest import FORMAT_VERSION, Manifest
+from .manifest import FORMAT_VERSION, Manifest, StoredFile
 
 REMEDY = "Restore it from a copy, or set `restart` to begin a new history, in which rows may move."
 
@@ -105,8 +105,13 @@ class Destination:
         with storage_errors(f"write to {self}"):
             (self.marks / f"v{version:06}.{mark}").write(b"")
 
-    def history_file(self, attempt: str) -> Location:
-        return self.histories / f"{attempt}.arrow"
+    def history_file(self, attempt: str, *, merged: bool = False) -> Location:
+        return self.histories / f"{attempt}{'.merged' * merged}.arrow"
+
+    @staticmethod
+    def is_merged(file: StoredFile) -> bool:
+        """Tell whether a history's file only repeats what several versions' own files say."""
+        return file.path.endswith(".merged.arrow")
 
     def _has(self, version: int) -> bool:
         with storage_errors(f"read {self}"):
@@ -131,9 +136,17 @@ def version_of(name: str) -> int:
 
 @dataclass
 class Head:
+    """A destination's latest version, at the moment when it was looked at."""
+
     destination: Destination
     version: int
     latest: Manifest | None
+
+    def same_as(self, other: "Head") -> bool:
+        states = [
+            (str(h.destination), h.version, h.latest and h.latest.page) for h in (self, other)
+        ]
+        return states[0] == states[1]
 
     def stamps(self) -> dict[str, str]:
         """The hashes of the latest version's source files, by their stamps."""

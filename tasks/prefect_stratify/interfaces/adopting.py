@@ -1,16 +1,15 @@
 """Taking over a split that was made elsewhere."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
 from ..core import limits
 from ..core.errors import StratifyError, ValidationFailed, listed
-from ..dataset import Dataset, keys_of
-from ..destination import Manifest
+from ..dataset import Dataset
+from ..destination import Destination, Manifest
+from ..history import Baseline
 from ..options import (
     AuditSpec,
     Reading,
@@ -22,14 +21,13 @@ from ..options import (
 from ..options.keywords import AdoptOptions
 from ..report import Report
 from ..steps.bin import bin_if_continuous
-from ..steps.load import load, source_for
+from ..steps.load import Loaded, load, loaded_for, source_for
 from ..steps.persist import persist
-from ..steps.split import Assignment, History, extend
+from ..steps.split import Assignment
 from ..steps.validate import validate_proportions
 from ..storage import Address, Location, by_store
 from ..tables import Source
 from ..tables.sources.joined import JoinedSource
-from .pipeline import basis_for
 
 
 @documented("adopt")
@@ -49,16 +47,18 @@ def adopt(
     given = list(parts.values()) if isinstance(parts, Mapping) else []
     storage_options = by_store(storage_options, *given, destination)
     data, assignment = adopted(parts, spec, Reading.among(options), storage_options)
-    basis = basis_for(data, assignment.spec, Location(destination, storage_options))
-    if basis.parent and not (basis.repeats and basis.repeats.parent is None):
+    root = Location(destination, storage_options)
+    baseline = Baseline(Destination(root).head(spec.restart), data.content_hash, assignment.spec)
+    if baseline.parent and not (baseline.repeats and baseline.repeats.parent is None):
         raise StratifyError(
-            f"{basis.store} has a history already. Adopt into another destination, or set "
+            f"{baseline.store} has a history already. Adopt into another destination, or set "
             "`restart`, which moves its known rows to the parts that you give."
         )
     report = audited(data, assignment, "sizes" in options)
     report.log()
-    history = partial(history_of, data, assignment, "seed" in options)
-    return persist(data, assignment, report, history, basis, Writing.among(options))
+    data = loaded_for(data, assignment.spec, root)
+    assignment = assignment.model_copy(update={"built_on": data.known and data.known.digest})
+    return persist(data, assignment, report, root, Writing.among(options))
 
 
 def sources_of(
@@ -90,7 +90,7 @@ def adopted(
     spec: SplitSpec,
     reading: Reading,
     storage_options: Mapping[str, Any] | None = None,
-) -> tuple[Dataset, Assignment]:
+) -> tuple[Loaded, Assignment]:
     """The parts as one table, and its rows' parts. Sizes that are not given are as they are."""
     members, names = sources_of(parts, spec, reading, storage_options), list(parts)
     refuse_other_sizes(spec, names)
@@ -102,8 +102,10 @@ def adopted(
         shares = np.maximum(np.bincount(codes, minlength=len(names)), 1)
         sizes = dict(zip(names, (shares / shares.sum()).tolist(), strict=True))
         spec = type(spec)(**spec.model_dump(exclude_unset=True), sizes=sizes)
+    # No seed drew these parts, so the next run may bring its own, and call them folds.
+    free = ["folds", *["seed"] * ("seed" not in spec.model_fields_set)]
     return data, Assignment(
-        spec=spec, names=names, drawn=names, parts=codes, made_from=source.order_hash
+        spec=spec, names=names, drawn=names, parts=codes, made_from=data.order_hash, adopted=free
     )
 
 
@@ -116,19 +118,7 @@ def audited(data: Dataset, assignment: Assignment, sized: bool) -> Report:
         spec,
         audit=True,
         excuse="the split as it was made",
-        naming=partial(keys_of, data),
     )
     if not report.passed:
         raise ValidationFailed(report)
     return report
-
-
-def history_of(data: Dataset, assignment: Assignment, seeded: bool, version: int = 1) -> History:
-    """No seed drew these parts, so the next run may bring its own, and call them folds."""
-    history = extend(None, data, assignment, version)
-    return replace(
-        history,
-        options={
-            n: own for n, own in history.options.items() if n != "folds" and (seeded or n != "seed")
-        },
-    )

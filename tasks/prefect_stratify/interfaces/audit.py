@@ -1,13 +1,12 @@
 """Auditing a split that anything made, with the same validate step."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
 from ..core.errors import StratifyError, shortened
-from ..dataset import keys_of, read_dataset
+from ..dataset import read_dataset
 from ..options import AuditSpec, Reading, documented, refuse_unknown, timing
 from ..options.keywords import CheckOptions
 from ..report import Report
@@ -47,7 +46,6 @@ def check(
     assignment = Assignment(
         spec=data.spec, names=names, drawn=list(drawn), cut=list(cut), parts=codes, groups=groups
     )
-    strata, naming = bin_if_continuous(data, spec), partial(keys_of, data)
-    report = validate_proportions(data, strata, assignment, spec, audit=True, naming=naming)
+    report = validate_proportions(data, bin_if_continuous(data, spec), assignment, spec, audit=True)
     report.log()
     return report

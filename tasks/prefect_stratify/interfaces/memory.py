@@ -11,18 +11,26 @@ import pyarrow as pa
 from ..core.arrays import Ints
 from ..core.errors import NoSuchPart, StratifyError, listed
 from ..dataset import completed, read_dataset, with_contents, with_copies
+from ..history import (
+    History,
+    LastVersion,
+    TableInMemory,
+    changes_after,
+    combined,
+    recall,
+    recall_unguarded,
+)
 from ..options import AuditSpec, Reading, SplitSpec, documented, refuse_unknown
 from ..options.keywords import SplitOptions
-from ..recall import Last, recall, recall_anyhow
 from ..report import Report
 from ..steps.bin import bin_if_continuous
-from ..steps.split import History, extend, stratified_split
+from ..steps.split import stratified_split
+from ..steps.validate import restarted, validate_proportions
 from ..tables import Opening
 from ..tables.frames import is_a, is_frame
 from ..tables.sources.common.frame_source import FrameSource
 from ..tables.sources.common.streams import collected, is_stream
-from .adopting import adopted, audited, history_of
-from .pipeline import restarted, validate
+from .adopting import adopted, audited
 
 Table = TypeVar("Table")
 
@@ -34,19 +42,20 @@ class Split(Mapping[str, Table]):
         self,
         source: FrameSource,
         spec: SplitSpec,
-        previous: tuple[History, Last] | None,
+        previous: tuple[History, LastVersion] | None,
         restored: Callable[[Any], Table] | None = None,
     ) -> None:
         self._restored = restored
         self._frame, data = source.frame, read_dataset([source], spec, whole=False)
         self.spec, self._strata = data.spec, bin_if_continuous(data, spec)
         self._data = with_copies(with_contents(data) if previous else data, spec)
-        self._known = self._before_restart = None
+        self._recall = self._known = self._before_restart = None
         self._restarts = bool(previous and spec.restart)
         if previous and spec.restart:
-            self._before_restart = recall_anyhow(self._data, *previous)
+            self._before_restart = recall_unguarded(self._data, *previous)
         elif previous:
-            self._known = recall(self._data, spec, *previous)
+            self._recall = recall(self._data, spec, *previous)
+            self._known = self._recall.known
         self._assignment = stratified_split(self._data, self._strata, spec, self._known)
 
     def __repr__(self) -> str:
@@ -103,7 +112,9 @@ class Split(Mapping[str, Table]):
     @cached_property
     def report(self) -> Report:
         self._data = completed(self._data)
-        report = validate(self._data, self._strata, self._assignment, self.spec)
+        report = validate_proportions(
+            self._data, self._strata, self._assignment, self.spec, self._known
+        )
         report = (
             restarted(report, self._before_restart, self._assignment) if self._restarts else report
         )
@@ -112,10 +123,11 @@ class Split(Mapping[str, Table]):
 
     @cached_property
     def history(self) -> History:
-        """Every row's part so far. It holds no data, and will do as `previous`."""
+        """Every row's part so far, which will do as `previous`. It is as sensitive as the keys."""
         self._data = with_contents(self._data)
-        version = self._known.history.version + 1 if self._known else 1
-        return extend(self._known, self._data, self._assignment, version)
+        before = self._recall.stored if self._recall else History()
+        changes = changes_after(self._recall, self._data, self._assignment, before.version + 1)
+        return combined([before, changes])
 
 
 @documented("split")
@@ -153,16 +165,22 @@ def _collected(stream: Any) -> tuple[Any, Callable[[Any], Any] | None]:
     return table, pa.Table.to_reader if isinstance(stream, pa.RecordBatchReader) else None
 
 
-def _earlier(previous: Any, spec: SplitSpec, reading: Reading) -> tuple[History, Last] | None:
+def _earlier(
+    previous: Any, spec: SplitSpec, reading: Reading
+) -> tuple[History, LastVersion] | None:
     if isinstance(previous, Split):
-        return previous.history, Last.held(previous._data, previous._assignment.parts)
+        return previous.history, TableInMemory(
+            previous._data, previous._assignment.parts, previous.parts
+        )
     if isinstance(previous, History):
-        return previous, Last.lacking()
+        return previous, LastVersion()
     if isinstance(previous, Mapping):
         given = spec.model_dump(include={"by", "key", "together", "binning", "bins"})
         data, assignment = adopted(previous, AuditSpec(**given), reading)
         audited(data, assignment, sized=False)
-        return history_of(data, assignment, seeded=False), Last.held(data, assignment.parts)
+        return changes_after(None, data, assignment, 1), TableInMemory(
+            data, assignment.parts, assignment.names
+        )
     if previous is not None:
         raise StratifyError(
             "`previous` must be what an earlier `split` returned, its `history`, or parts such as "

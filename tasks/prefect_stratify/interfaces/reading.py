@@ -11,7 +11,7 @@ from ..core.errors import StratifyError
 from ..core.extras import optional
 from ..destination import Destination, Manifest
 from ..destination.reading import read_part
-from ..recall.whereabouts import assignment_of
+from ..history.queries import assignment_of
 from ..storage import Address
 from ..tables.columns import Names
 

@@ -16,6 +16,7 @@ SOURCE = (
     "A file, folder or glob, local or such as s3://bucket/table; "
     "or a database, such as postgresql://host/name."
 )
+PINNABLE = ("train", "valid", "test")  # these may be parts of pinned rows alone
 DESTINATION = "The folder, local or remote, that holds the versions and their history."
 
 Columns = Annotated[

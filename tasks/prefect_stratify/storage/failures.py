@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from ..core.errors import StorageError, TransientStorageError
 
 _PASSING = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.ETIMEDOUT}
-_PASSING |= {getattr(errno, "EREMOTEIO", errno.EIO)}  # s3fs's hash for a server's error
+_PASSING |= {getattr(errno, "EREMOTEIO", errno.EIO)}  # s3fs's word for a server's error
 _PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 # Clients of object stores raise their own classes, which cannot be imported unless installed.
 _PASSING_CLASSES = "Connection|Timeout|Payload|Transport|IncompleteRead|Service(Request|Response)"

@@ -8,7 +8,8 @@ from prefect.client.orchestration import get_client
 from prefect.exceptions import ObjectNotFound
 
 from ..core.errors import StratifyError
-from ..options import Access
+from ..options import Access, SplitSpec
+from ..steps.load import Loaded, loaded_for
 from ..storage import Address, Location, by_store
 from .aws import s3_options
 
@@ -42,3 +43,11 @@ def locate(destination: Address, credentials: str | None, source: Any = None) ->
     if isinstance(destination, Location):
         return destination
     return Location(destination, by_store(storage_options(credentials), source, destination))
+
+
+def loaded_with(
+    data: Loaded, spec: SplitSpec, destination: Address | None, credentials: str | None
+) -> Loaded:
+    """Bring the data up to date with the destination that a task was given."""
+    root = locate(destination, credentials, data.source.place) if destination else None
+    return loaded_for(data, spec, root)

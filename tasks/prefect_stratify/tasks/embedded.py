@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from uuid import UUID
 
 from prefect import Task
@@ -10,6 +10,7 @@ from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
 from prefect.settings import get_current_settings
 
+Result = TypeVar("Result")
 _LONGEST_WAIT = 20
 
 
@@ -23,7 +24,7 @@ class Records:
     def __init__(self) -> None:
         self._runs: list[UUID] = []
 
-    def __call__(self, task: Task[..., Any]) -> Callable[..., Any]:
+    def __call__(self, task: Task[..., Result]) -> Callable[..., Result]:
         def run(*arguments: Any, **options: Any) -> Any:
             state: Any = task(*arguments, return_state=True, **options)
             self._runs.append(state.state_details.task_run_id)

@@ -6,21 +6,24 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect.logging import get_run_logger
 from prefect.serializers import JSONSerializer
+from prefect.transactions import get_transaction
 
-from ..core.errors import TransientStorageError
-from ..dataset import Dataset
+from ..core.errors import StaleHistory, TransientStorageError
 from ..destination import Destination, Manifest
-from ..interfaces import pipeline
-from ..options import Reading, SplitSpec
+from ..options import Reading, SplitSpec, Writing
 from ..report import Report
 from ..steps import bin as binning
 from ..steps import load as loading
+from ..steps import persist as persisting
+from ..steps import split as splitting
+from ..steps import validate as validating
 from ..steps.bin import Strata
+from ..steps.load import Loaded
 from ..steps.split import Assignment
 from ..storage import Address, by_store
 from .announcing import announce, publish_report
-from .caching import SplitCache, basis_for
-from .credentials import locate, storage_options
+from .caching import PREFIX, SplitCache, cache_key
+from .credentials import loaded_with, locate, storage_options
 from .shards import fan_out
 
 
@@ -45,10 +48,10 @@ def load(
     *,
     credentials: str | None = None,
     **reading: Any,
-) -> Dataset:
+) -> Loaded:
     """Hash a file, folder, glob, list of those or table, and read the columns that decide.
 
-    Files that the `destination` has seen are not hashed again.
+    The rows are looked up in the `destination`, and files that it has seen are not hashed again.
     """
     options = by_store(storage_options(credentials), source, destination)
     head = Destination(destination, options).head(spec.restart) if destination else None
@@ -56,11 +59,11 @@ def load(
         source, spec, Reading(**reading), options, head.stamps() if head else None
     )
     opened.fan_out = fan_out
-    return loading.load(opened, spec)
+    return loading.load(opened, spec, head.destination.root if head else None)
 
 
 @task(name="bin-if-continuous", **_UNCACHED)
-def bin_if_continuous(data: Dataset, spec: SplitSpec) -> Strata:
+def bin_if_continuous(data: Loaded, spec: SplitSpec) -> Strata:
     """Turn each `by` column into strata."""
     return binning.bin_if_continuous(data, spec)
 
@@ -73,7 +76,7 @@ def bin_if_continuous(data: Dataset, spec: SplitSpec) -> Strata:
     **_RETRIED,
 )
 def stratified_split(
-    data: Dataset,
+    data: Loaded,
     strata: Strata,
     spec: SplitSpec,
     destination: Address | None = None,
@@ -81,17 +84,21 @@ def stratified_split(
     credentials: str | None = None,
 ) -> Assignment:
     """Give every row a part, building on the destination's history if one is given."""
-    return pipeline.split_onto(
-        data, strata, spec, basis_for(data, strata, spec, destination, credentials)
-    )
+    data, transaction = loaded_with(data, spec, destination, credentials), get_transaction()
+    key = str(transaction and transaction.key) if destination else ""
+    # Otherwise a split on one history would be stored under the key of another.
+    if PREFIX in key and cache_key(data, strata, spec) not in key:
+        raise StaleHistory(f"Another run has just published in {destination}. Split again.")
+    return splitting.stratified_split(data, strata, spec, data.known)
 
 
 @task(name="validate-proportions", **_UNCACHED)
 def validate_proportions(
-    data: Dataset, strata: Strata, assignment: Assignment, spec: SplitSpec, *, artifact: bool = True
+    data: Loaded, strata: Strata, assignment: Assignment, spec: SplitSpec, *, artifact: bool = True
 ) -> Report:
     """Apply the gate, and return the report whether it passed or not."""
-    report = pipeline.validate(data, strata, assignment, spec)
+    known = data.known if data.known and data.known.digest == assignment.built_on else None
+    report = validating.validate_proportions(data, strata, assignment, spec, known)
     report.log(get_run_logger())
     if artifact:
         publish_report(report, data=data)
@@ -100,7 +107,7 @@ def validate_proportions(
 
 @task(name="persist", **_UNCACHED, **_RETRIED)
 def persist(
-    data: Dataset,
+    data: Loaded,
     assignment: Assignment,
     report: Report,
     destination: Address,
@@ -112,7 +119,7 @@ def persist(
     root = locate(destination, credentials, data.source.place)
     if not report.passed:
         publish_report(report, root, data=data)
-    manifest = pipeline.persist(data, assignment, report, root, **writing)
+    manifest = persisting.persist(data, assignment, report, root, Writing(**writing))
     publish_report(manifest.report, root, manifest)
     announce(root, manifest)
     return manifest

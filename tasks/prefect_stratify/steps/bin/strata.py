@@ -20,7 +20,7 @@ from ...core.arrays import (
     starts_of,
     tally,
 )
-from ...core.hashing import Dice
+from ...core.hashing import Dice, checksum, fingerprint
 from ...dataset import Column
 
 MISSING_NAME = "(missing)"
@@ -77,6 +77,12 @@ class Strata:
 
     def __repr__(self) -> str:
         return f"Strata({sum(len(margin.sizes) for margin in self.margins)} strata)"
+
+    def digest(self) -> str:
+        """Hash all that a split learns from the strata."""
+        arrays = [self.rare, *(a for margin in self.margins for a in (margin.codes, margin.rows))]
+        hashes = [None if a is None else checksum(np.ascontiguousarray(a)) for a in arrays]
+        return fingerprint([hashes, [margin.kind for margin in self.margins]])
 
     @property
     def only(self) -> Margin | None:

@@ -1,6 +1,5 @@
 """Step 5: write the parts, the history and the report as the destination's next version."""
 
-from .basis import Basis
 from .step import persist, tidy
 
-__all__ = ["Basis", "persist", "tidy"]
+__all__ = ["persist", "tidy"]

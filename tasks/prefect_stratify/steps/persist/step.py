@@ -1,62 +1,58 @@
 """Publishing a version, or finding that the latest one already is this split."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from ...core.arrays import tally
 from ...core.errors import StaleHistory, StratifyError, ValidationFailed
 from ...core.parts import UNSET
-from ...dataset import Dataset
+from ...destination import Destination, Manifest, StoredFile
 from ...destination.attempts import Attempt, prune, sweep
-from ...destination.manifest import Manifest, StoredFile
+from ...destination.manifest import Recalled
 from ...destination.reuse import Reuse
 from ...destination.stamps import intact, listed_files, sealed
-from ...destination.versions import Destination
+from ...history import changes_after, write_history
 from ...options import Writing
 from ...report import Changes, Report
-from ...storage import storage_errors
+from ...storage import Location, storage_errors
 from ...tables import Output, format_of, output_for
-from ..split import ALGORITHM, Assignment, History
-from .basis import Basis
-from .history_file import write_history
+from ..load import Loaded, loaded_for
+from ..split import ALGORITHM, Assignment
+from ..validate import restarted, unexplained_moves
 from .writing import write_parts
 
 _RECENT_VERSIONS = 12
 
 
 def persist(
-    data: Dataset,
-    assignment: Assignment,
-    report: Report,
-    history: Callable[[int], History],
-    basis: Basis,
-    writing: Writing,
+    data: Loaded, assignment: Assignment, report: Report, destination: Location, writing: Writing
 ) -> Manifest:
-    """Publish a version; or return the latest, if it already is this split.
-
-    `history` gives the history with this split in it, as a numbered version.
-    """
-    store = basis.store
-    _refuse_mismatch(data, assignment, report, basis)
-    if manifest := basis.standing(writing):
+    """Publish a version, or return the latest if it already is this split."""
+    data = loaded_for(data, assignment.spec, destination)
+    baseline = data.baseline
+    assert baseline
+    store, repeats = baseline.store, baseline.repeats
+    with baseline.unless_overtaken():
+        _refuse_mismatch(data, assignment, report, store)
+    if manifest := baseline.standing(writing):
         data.source.verify()
         tidy(store, manifest.version, writing)
         return manifest
-    if basis.repeats and basis.parent:
+    if repeats and baseline.parent:
         unchanged = Changes(kept=report.rows, new=0, returned=0, gone=0)
         report = report.model_copy(update={"changes": unchanged})
-    output = output_for(
-        data.source, writing.format or format_of(data.source), data.codes, data.spec.key
-    )
-
+    elif baseline.spec.restart and baseline.head.version and not repeats:
+        report = restarted(report, baseline.before_restart(data), assignment)
+    format = writing.format or format_of(data.source)
+    output = output_for(data.source, format, data.codes, data.spec.key)
     with storage_errors(f"write to {store}"):
-        sweep(store, basis.head.version)
-        with Attempt(store, basis.head.version + 1) as attempt:
-            manifest = _write(attempt, data, assignment, report, history, output, basis)
+        sweep(store, baseline.head.version)
+        with Attempt(store, baseline.head.version + 1) as attempt:
+            with baseline.unless_overtaken(), storage_errors(f"write to {store}"):
+                manifest = _write(attempt, data, assignment, report, output)
             data.source.verify()
-            if basis.repeats and basis.latest_history and _restore(store, basis.repeats, manifest):
-                return basis.repeats
+            if repeats and baseline.history and _restore(store, repeats, manifest):
+                return repeats
             attempt.commit(manifest)
         if writing.keep:
             prune(store, manifest.version, writing.keep)
@@ -71,44 +67,45 @@ def tidy(store: Destination, latest: int, writing: Writing) -> None:
             prune(store, latest, writing.keep)
 
 
-def _refuse_mismatch(data: Dataset, assignment: Assignment, report: Report, basis: Basis) -> None:
+def _refuse_mismatch(
+    data: Loaded, assignment: Assignment, report: Report, store: Destination
+) -> None:
     if not report.passed:
         raise ValidationFailed(report)
     sizes = dict(zip(assignment.names, tally(assignment.parts, UNSET + 1).tolist(), strict=False))
     reported = {name: part.rows for name, part in report.parts.items()}
-    if assignment.made_from != data.source.order_hash or sizes != reported:
+    if assignment.made_from != data.order_hash or sizes != reported:
         raise StratifyError(
             "The data, the assignment and the report do not belong together. "
             "Pass persist what the other four steps made from one source."
         )
-    if assignment.built_on != basis.built_on:
+    if assignment.built_on != (data.known and data.known.digest):
         raise StaleHistory(
-            f"The assignment was not built on the current history of {basis.store}, so rows could "
+            f"The assignment was not built on the current history of {store}, so rows could "
             "move. Pass `destination` to stratified_split, and split again."
         )
+    if failures := unexplained_moves(data.known, assignment):
+        raise ValidationFailed(report.model_copy(update={"passed": False, "failures": failures}))
 
 
 def _write(
-    attempt: Attempt,
-    data: Dataset,
-    assignment: Assignment,
-    report: Report,
-    history: Callable[[int], History],
-    output: Output,
-    basis: Basis,
+    attempt: Attempt, data: Loaded, assignment: Assignment, report: Report, output: Output
 ) -> Manifest:
-    store, parent, page = basis.store, basis.parent, attempt.folder / "report.html"
+    assert data.baseline
+    store, parent, page = attempt.destination, data.baseline.parent, attempt.folder / "report.html"
     earlier = sorted(parent.recent.items())[1 - _RECENT_VERSIONS :] if parent else []
     recent = {**dict(earlier), attempt.version: {n: part.rows for n, part in report.parts.items()}}
 
-    def write_the_rest() -> StoredFile:
-        stored = write_history(history(attempt.version), store.history_file(attempt.name))
+    def write_the_rest() -> tuple[StoredFile, list[StoredFile]]:
+        changes = changes_after(data.recall, data, assignment, attempt.version)
+        before = data.recall.stored if data.recall else None
+        stored = write_history(changes, before, parent, store, attempt.name)
         page.write(report.html(f"{store.root.name}, version {attempt.version}", recent).encode())
         return stored
 
     with ThreadPoolExecutor(1) as aside:
         stored_history = aside.submit(write_the_rest)
-        reuse = Reuse(data.extents[0], output, store, basis.head.latest)
+        reuse = Reuse(data.extents[0], output, store, data.baseline.head.latest)
         parts, shards = write_parts(data, assignment, output, attempt.folder, reuse)
     return Manifest.model_validate(
         {
@@ -128,7 +125,13 @@ def _write(
             "text": output.stored,
             "parts": sealed(parts, attempt.folder),
             "shards": shards,
-            "history": stored_history.result(),
+            "history": stored_history.result()[0],
+            "history_files": stored_history.result()[1],
+            "recalled": None
+            if assignment.adopted
+            else Recalled(
+                digest=assignment.built_on, warnings=assignment.warnings, notes=assignment.notes
+            ),
             "built_on": parent.history.checksum if parent else None,
             "page": str(page),
             "recent": recent,

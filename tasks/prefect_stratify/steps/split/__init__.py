@@ -6,22 +6,16 @@ from .assignment import ALGORITHM, Assignment
 from .constraints.cuts import end_of
 from .constraints.groups import Groups
 from .constraints.pins import part_names, pinned_parts
-from .history import History, Ledger
-from .known import Known, extend
 from .step import draw_parts, random_parts, stratified_split
 
 __all__ = [
     "ALGORITHM",
     "Assignment",
     "Groups",
-    "History",
-    "Known",
-    "Ledger",
     "Shares",
     "draw_parts",
     "end_of",
     "exact",
-    "extend",
     "floor_order",
     "part_names",
     "pinned_parts",

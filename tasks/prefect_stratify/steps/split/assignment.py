@@ -1,10 +1,11 @@
 """The split itself: a part for each row. It is what Prefect caches, as JSON."""
 
 import base64
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, PrivateAttr
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 from ...core.arrays import Ints
 from ...core.hashing import checksum
@@ -50,7 +51,11 @@ class Assignment(BaseModel):
     made_from: str | None = None
     """The hash of the source, with its rows in this order."""
     built_on: str | None = None
-    """The checksum of the stored history that it builds on."""
+    """The digest of what the history said of these rows."""
+    resized: list[str] = []
+    """The parts that have still not been drawn to their present size."""
+    adopted: Sequence[str] = ()
+    """For a split that was made elsewhere, the options that a later run is free to choose."""
     changes: Changes | None = None
     left_out: dict[str, int] = {}
     """The rows in no part, by the reason."""
@@ -60,7 +65,6 @@ class Assignment(BaseModel):
     """Whether identical rows were taken for that, and not kept together."""
     warnings: list[str] = []
     notes: list[str] = []
-    _known: Any = PrivateAttr(None)  # spares persist a second look at the history; never cached
 
     def __repr__(self) -> str:
         return f"Assignment({len(self.parts)} rows in {', '.join(self.names)})"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.arrays import Ints, Mask
+from ...core.arrays import Ints, Mask, tally
 from ...core.errors import StratifyError, counted, listed
 from ...core.parts import LEFT_OUT, UNSET, renumbered
 from ...dataset import Dataset
@@ -34,7 +34,7 @@ class Placing:
                 self.constraints.names.index(names[0]) if names else LEFT_OUT
             )
             return settled
-        run = len(known.history.units) if known else 0
+        run = known.entries if known else 0
         draw = Draw.of(
             self.data,
             self.strata,
@@ -55,6 +55,16 @@ class Placing:
             settled[rows] = renumbered(self._drawn(draw.among(rows), fixed[rows], rows), numbers)
         return settled
 
+    def still_resized(self, parts: Ints) -> list[str]:
+        """List the parts that wait for `redraw`. One that it could not fill goes on waiting."""
+        known, names = self.constraints.known, self.constraints.names
+        if not (known and known.resized and self.spec.redraw) or known.published:
+            return list(known.resized) if known else []
+        sizes = tally(parts, UNSET + 1)[[names.index(name) for name in self.sizes]]
+        whole = Shares.of(self.sizes, int(sizes.sum())).expected(int(sizes.sum()))[0]
+        short = dict(zip(self.sizes, sizes < 0.95 * whole - 1, strict=True))
+        return [name for name in known.resized if short.get(name)]
+
     def _drawn(self, draw: Draw, fixed: Ints | None, rows: Mask | None) -> Ints:
         spec, known, names = self.spec, self.constraints.known, list(self.sizes)
         rare = 0 if draw.strata.rare is None else int(draw.strata.rare.sum())
@@ -68,9 +78,8 @@ class Placing:
         everyone = np.ones(len(names), bool)
         for giver in range(len(names) if self.data.pins else 0):
             give(draw, parts, names, shares, giver, everyone, fixed == UNSET, spec.method)
-        if known and spec.redraw and "sizes" in known.changes.options:
-            before = known.history.options["sizes"]
-            grown = np.array([before.get(name) != self.sizes[name] for name in names])
+        if known and spec.redraw and known.resized and not known.published:
+            grown = np.isin(names, known.resized)
             movable = ~self.constraints.pinned()[rows]
             give(draw, parts, names, shares, names.index(spec.redraw), grown, movable, spec.method)
         return parts

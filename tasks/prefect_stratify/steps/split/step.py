@@ -6,6 +6,7 @@ from ...core.arrays import Ints, tally
 from ...core.errors import StratifyError, counted, listed, quoted
 from ...core.parts import UNSET
 from ...dataset import Dataset
+from ...history import Known
 from ...options import SplitSpec
 from ..bin import Strata
 from .allocate.shares import Shares
@@ -15,7 +16,6 @@ from .constraints.groups import Groups
 from .constraints.pins import part_names, pinned_parts
 from .constraints.settled import Constraints
 from .draw import Draw
-from .known import Known
 from .placing import Placing
 
 _CONFLICTS = 0.05  # of a part's rows
@@ -25,28 +25,26 @@ def stratified_split(
     data: Dataset, strata: Strata, spec: SplitSpec, known: Known | None = None
 ) -> Assignment:
     spec = data.settled(spec)
-    names = part_names(data, spec, known.history.parts if known else [])
+    names = part_names(data, spec, known.names if known else [])
     constraints = Constraints(data, names, known)
     if data.pins:
         constraints.pin(pinned_parts(data, names))
     if ageing := Ageing(constraints, spec) if spec.time else None:
         ageing.settle(strata)
     constraints.follow_ties()
-    parts = Placing(data, strata, spec, constraints, ageing.drawn if ageing else spec.parts).parts()
+    placing = Placing(data, strata, spec, constraints, ageing.drawn if ageing else spec.parts)
+    parts = placing.parts()
     left_out = {**(ageing.left_out if ageing else {}), "conflict": constraints.conflicts}
 
     sizes = tally(parts, UNSET + 1)[: len(names)] if known or constraints.conflicts else None
-    changes = known.changes if known else None
     if sizes is not None:
-        _refuse_costly_conflicts(spec, names, sizes, constraints.lost)
-    if known and changes and sizes is not None:
-        if "sizes" in changes.options and not sizes.all() and not spec.time:
-            empty, largest = [names[at] for at in np.flatnonzero(sizes == 0)], names[sizes.argmax()]
-            raise StratifyError(
-                f"Known rows keep their parts, so {listed(empty)} would be empty. "
-                f"Set `redraw` to {quoted(largest)} to fill it from that part alone."
-            )
-        changes = known.changes_after(parts, names)
+        _refuse_costly_conflicts(spec, names, sizes, constraints)
+    if known and known.changed("sizes") and sizes is not None and not (sizes.all() or spec.time):
+        empty, largest = [names[at] for at in np.flatnonzero(sizes == 0)], names[sizes.argmax()]
+        raise StratifyError(
+            f"Known rows keep their parts, so {listed(empty)} would be empty. "
+            f"Set `redraw` to {quoted(largest)} to fill it from that part alone."
+        )
     return Assignment(
         spec=spec,
         names=names,
@@ -57,9 +55,12 @@ def stratified_split(
         left_out={why: rows for why, rows in left_out.items() if rows},
         groups=constraints.groups.counts(parts, len(names)) if constraints.groups else None,
         coincidences=data.coincidences,
-        changes=changes,
-        warnings=known.warnings if known else [],
-        notes=known.notes if known else [],
+        made_from=data.order_hash,
+        built_on=known.digest if known else None,
+        changes=known.changes_after(parts, names) if known else None,
+        resized=placing.still_resized(parts),
+        warnings=list(known.warnings) if known else [],
+        notes=list(known.notes) if known else [],
     )
 
 
@@ -78,14 +79,21 @@ def random_parts(
     return Draw.of(data, strata, groups, seed).parts(names, shares, "random")
 
 
-def _refuse_costly_conflicts(spec: SplitSpec, names: list[str], sizes: Ints, lost: Ints) -> None:
+def _refuse_costly_conflicts(
+    spec: SplitSpec, names: list[str], sizes: Ints, constraints: Constraints
+) -> None:
+    lost, sizes = np.append(constraints.lost, constraints.conflicts), np.append(sizes, sizes.sum())
     shares = lost / np.maximum(sizes + lost, 1)
     if shares[part := int(shares.argmax())] > max(_CONFLICTS, spec.tolerance or 0):
-        remedy = "each is tied to another part too. Name fewer columns in `together`"
+        remedy = "the history has each in two parts. Check the source and `key`"
+        if spec.together:
+            remedy = "each is tied to another part too. Name fewer columns in `together`"
         if spec.time and spec.key:
             remedy = "their keys are in an earlier part. Key by row, with an id for each event"
+        elif spec.time and not spec.together:
+            remedy = "they are rows of an earlier part, with a later time. Restore their times"
         raise StratifyError(
             f"Conflicts leave out {counted(lost[part], 'row')}, {shares[part]:.0%} of "
-            f"{quoted(names[part])}: {remedy}; or set `tolerance` to that share, to go on "
-            "without those rows."
+            f"{[*map(quoted, names), 'the table'][part]}: {remedy}; or set `tolerance` to that "
+            "share, to go on without those rows."
         )

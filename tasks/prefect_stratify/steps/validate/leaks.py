@@ -1,6 +1,5 @@
 """What is in two parts and should not be."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +7,10 @@ import numpy as np
 from ...core.arrays import Hashes, Ints, cross_tally, dense_ranks, gather, tally
 from ...core.errors import counted, listed, quoted
 from ...core.parts import UNSET
-from ...dataset import Dataset, Identity
+from ...dataset import Dataset, Identity, keys_of
 from ..split import Assignment, pinned_parts
 from .gate import Gate
 
-Naming = Callable[[Ints], list[str]]  # gives some rows' keys as they are written
 _RESPELLED = 0.01  # of a part's keys
 
 
@@ -23,7 +21,7 @@ class Leaks:
     assignment: Assignment
     parts: Ints  # with one more number, for the rows in no part
 
-    def keys(self, naming: Naming | None, audit: bool) -> int | None:
+    def keys(self, audit: bool) -> int | None:
         data, gate = self.data, self.gate
         for column, hashes in data.links.items():
             if len(rows := self._crossing(Identity(hashes), ignored=hashes == 0)):
@@ -34,13 +32,13 @@ class Leaks:
         if data.keys is None:
             return None
         if len(rows := self._crossing(data.keys)):
-            keys = naming(rows[:5]) if naming else list(map(data.row_name, rows[:5]))
+            keys = keys_of(data, rows[:5])
             gate.failures.append(
                 f"{counted(len(rows), 'key is', 'keys are')} in more than one part: "
                 f"{listed(keys, len(rows))}. Split with `key` to keep them together."
             )
         if respelled := data.respellings():
-            self._respelled(data.keys, *respelled, naming, audit)
+            self._respelled(data.keys, *respelled, audit)
         self._each_column()
         return len(rows)
 
@@ -104,9 +102,7 @@ class Leaks:
                 "`together` keeps each column's own values in one."
             )
 
-    def _respelled(
-        self, keys: Identity, rows: Ints, folded: Hashes, naming: Naming | None, audit: bool
-    ) -> None:
+    def _respelled(self, keys: Identity, rows: Ints, folded: Hashes, audit: bool) -> None:
         firsts = np.sort(Identity(keys.hashes[rows]).first_rows)
         rows, sets = rows[firsts], dense_ranks(folded[firsts])[0]
         table = cross_tally(sets, int(sets.max()) + 1, self.parts[rows], self._width + 1)[:, :-1]
@@ -119,16 +115,13 @@ class Leaks:
         chance = across <= 3 * inside * (held.sum() ** 2 - (held**2).sum())
         shares = (table * (elsewhere > 0)).sum(axis=0) / np.maximum(held, 1)
         crossing = np.flatnonzero((table * elsewhere).any(axis=1))
-        pair = (
-            f", such as {listed(naming(rows[sets == sets[np.isin(sets, crossing)][0]][:2]))}"
-            if naming
-            else ""
-        )
+        pair = keys_of(self.data, rows[sets == sets[np.isin(sets, crossing)][0]][:2])
         (
             self.gate.failures
             if audit and shares.max() > _RESPELLED and not chance
             else self.gate.warnings
         ).append(
             f"{counted(len(crossing), 'key is', 'keys are')} in more than one part in another "
-            f"letter case or with other leading zeros{pair}. A new split keeps them together."
+            f"letter case or with other leading zeros, such as {listed(pair)}. "
+            "A new split keeps them together."
         )

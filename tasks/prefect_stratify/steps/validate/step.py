@@ -5,6 +5,7 @@ import numpy as np
 from ...core.arrays import Ints, tally
 from ...core.errors import StratifyError
 from ...dataset import Dataset
+from ...history import Known
 from ...options import SplitSpec
 from ...report import PartSize, Report
 from ..bin import Strata, idle_options
@@ -13,7 +14,8 @@ from .chronology import Chronology, report_drift
 from .distributions import correlations, describe
 from .expected import expected_counts
 from .gate import Gate, excuse_for
-from .leaks import Leaks, Naming
+from .leaks import Leaks
+from .moves import unexplained_moves
 from .proportions import Proportions, count_table, misses
 
 _MOST_TARGETS, _PLOTTED_TARGETS = 50, 6
@@ -24,10 +26,10 @@ def validate_proportions(
     strata: Strata,
     assignment: Assignment,
     spec: SplitSpec,
+    known: Known | None = None,
     *,
     audit: bool = False,
     excuse: str | None = None,
-    naming: Naming | None = None,
 ) -> Report:
     """An audit makes no exception but its `excuse`, and takes the parts' sizes as they are."""
     spec = data.settled(spec)
@@ -39,6 +41,7 @@ def validate_proportions(
         )
     gate = Gate(
         spec,
+        failures=unexplained_moves(known, assignment),
         warnings=[*data.warnings, *strata.warnings, *assignment.warnings],
         notes=[*assignment.notes, *data.notes, *idle_options(strata, spec)],
     )
@@ -63,7 +66,7 @@ def validate_proportions(
     table = Proportions(strata, names, counts, sizes, *random_counts, expected.missed)
     gate.empty_parts(names, sizes, audit)
     leaks = Leaks(gate, data, assignment, parts)
-    crossing_keys, crossing_rows = leaks.keys(naming, audit), leaks.copies()
+    crossing_keys, crossing_rows = leaks.keys(audit), leaks.copies()
     leaks.pins()
     missed = gate.missed_shares(
         table, expected, excuse if audit else excuse_for(strata, assignment)

@@ -56,7 +56,11 @@ class Ageing:
         parts, timed = gather(numbers, zones), self._follow_earlier(zones, held, in_gap)
         conflicts = np.flatnonzero(timed < zones)
         if held is not None:
-            stays = (held == _TIMELESS) | (timed == _TIMELESS) | ((zones == 0) & (held == 0))
+            stays = (
+                np.isin(held, (_TIMELESS, LEFT_OUT))
+                | (timed == _TIMELESS)
+                | ((zones == 0) & (held == 0))
+            )
             parts = np.where(stays, constraints.parts, parts)
             self._refuse_pins(held, zones)
             reasons = {
@@ -69,15 +73,12 @@ class Ageing:
         conflicts = conflicts[parts[conflicts] != LEFT_OUT]
         constraints.leave_out(conflicts, parts[conflicts])
         # What the history says of a later part no longer holds for a row that is to be drawn.
-        for hints in (constraints.likely, *constraints.remembered):
-            if hints is not None:
-                hints[(gather(self.zone_of, hints) > 0) | (zones > 0)] = UNSET
+        for hints in constraints.remembered:
+            hints[(gather(self.zone_of, hints) > 0) | (zones > 0)] = UNSET
 
     def _in_classes(self, strata: Strata, held: Ints | None) -> tuple[Ints, Mask | None]:
         constraints = self.constraints
         draw = Draw.of(constraints.data, strata, None, self.spec.seed)
-        if held is not None and constraints.likely is not None:
-            held = np.where(held == UNSET, gather(self.zone_of, constraints.likely), held)
         zones, in_gap = ordered_zones(draw, self.times.values, self.cut, held, self.gap)
         if constraints.data.copies:  # they are of one time, so the earlier part can take them all
             zones = least(zones, constraints.ties.roots(strict=False))
@@ -89,7 +90,7 @@ class Ageing:
             values if held is None or not (held == _TIMELESS).any() else values[held != _TIMELESS]
         )
         starts = by_span(self.times, self.cut) if self.spans else by_share(timed, self.cut)
-        before = dict(known.history.cuts) if known and "time" not in known.changes.options else {}
+        before = known.cuts if known else {}
         zones = np.zeros(len(values), np.uint8)
         in_gap = None if self.gap is None else np.zeros(len(values), bool)
         for zone, (name, start) in enumerate(zip(self.later, starts, strict=True), 1):

@@ -1,5 +1,7 @@
 """`pin`: the parts that a column asks for."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -8,19 +10,17 @@ from ....core.arrays import Ints, gather
 from ....core.errors import StratifyError, listed, quoted
 from ....core.parts import UNSET
 from ....dataset import Dataset
-from ....options import SplitSpec
+from ....options import PINNABLE, SplitSpec
 from ....tables.cells import spells_missing
 
-_USUAL = ("train", "valid", "test")  # these may be parts of pinned rows alone
 
-
-def part_names(data: Dataset, spec: SplitSpec, earlier: list[str]) -> list[str]:
+def part_names(data: Dataset, spec: SplitSpec, earlier: Sequence[str]) -> list[str]:
     """Those of `sizes`, and those that only pins fill, today or `earlier`."""
     names = list(spec.parts)
     if data.pins is None:
         return names
     taken, pinned = {name.casefold() for name in names}, {*_spelled(data), *earlier}
-    return names + [name for name in _USUAL if name in pinned and name not in taken]
+    return names + [name for name in PINNABLE if name in pinned and name not in taken]
 
 
 def pinned_parts(data: Dataset, names: list[str]) -> Ints:
@@ -32,7 +32,7 @@ def pinned_parts(data: Dataset, names: list[str]) -> Ints:
         raise StratifyError(
             f"`pin` has {quoted(data.pins.values[at])} in "
             f"{data.row_name(int((data.pins.codes == at).argmax()))}. Leave it empty, or name one "
-            f"of {listed(list(dict.fromkeys([*names, *_USUAL])), most=12)}."
+            f"of {listed(list(dict.fromkeys([*names, *PINNABLE])), most=12)}."
         )
     return gather(np.array([*map(numbers.get, spelled), UNSET], np.uint8), data.pins.codes)
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from ....core.arrays import Hashes, Ints, Mask, dense_ranks, tally
 from ....core.errors import StratifyError, counted, quoted
-from ....core.parts import LEFT_OUT, UNSET, renumbered
+from ....core.parts import LEFT_OUT, UNSET, by_names, renumbered
 from ....dataset import Dataset
-from ..known import Known
+from ....history import Known
+from ....history.known import KEPT, RECOGNISED
 from .groups import Groups, Ties, least
 
 _LONGEST_CHAIN = 64  # of new rows between two parts. Those further in are left out.
@@ -31,19 +32,21 @@ class Constraints:
         self.begun = bool(known or self.data.pins)  # whether any row may have a part already
         self._pins: Ints | None = None
         if known is None:
-            self.parts, self.likely = np.full(self.data.rows, UNSET, np.uint8), None
+            self.parts = np.full(self.data.rows, UNSET, np.uint8)
             self.remembered = [self.parts.copy() for _ in self.data.links]
             return
-        numbers = known.history.numbers(self.names)
-        self.parts = renumbered(known.parts, numbers)
-        self.likely = None if known.likely is None else renumbered(known.likely, numbers)
-        self.remembered = [
-            renumbered(known.linked(*each), numbers) for each in self.data.links.items()
-        ]
+        self.parts, disputed, *self.remembered = (
+            by_names(parts, known.names, self.names)
+            for parts in (known.parts, known.disputed, *known.together.values())
+        )
+        self.leave_out(np.flatnonzero(self.parts == LEFT_OUT), disputed)
 
     def pin(self, pins: Ints) -> None:
         """Give pinned rows their parts, unless that goes against the history or their group."""
         data, parts = self.data, self.parts
+        if self.known:  # recognition may be wrong, so it is no ground for an error
+            torn = (self.known.status == RECOGNISED) & (pins != UNSET) & (pins != parts)
+            self.leave_out(rows := np.flatnonzero(torn & (parts < LEFT_OUT)), pins[rows])
         fresh = (pins != UNSET) & (pins != parts) & (parts != LEFT_OUT)
         wanted, roots = np.where(fresh, pins, parts), self.ties.roots(parts != LEFT_OUT)
         for held, why in (
@@ -68,20 +71,15 @@ class Constraints:
     def follow_ties(self) -> None:
         """Give each row the part of those that it is tied to, and find the groups."""
         keys = self.data.keys
-        spread = self.likely is not None or self.data.pins is not None
-        if not self.ties.beyond_keys and not (keys and keys.repeats and spread):
-            if self.likely is not None:
-                self.parts = np.where(self.parts == UNSET, self.likely, self.parts)
+        if not self.ties.beyond_keys and not (keys and keys.repeats and self.data.pins):
             self.groups = Groups(keys) if keys and keys.repeats else None
             return
         if self.ties.links:
             self._keep_parts_apart()
         roots = self.ties.roots(self.parts != LEFT_OUT)
         if self.ties.lenient and (self.ties.links or keys):
-            self._take(self.parts, self.ties.roots(self.parts != LEFT_OUT, lenient=False))
-        self._take(self.parts, roots)
-        if self.likely is not None:
-            self._take(self.likely, roots)
+            self._take(self.ties.roots(self.parts != LEFT_OUT, lenient=False))
+        self._take(roots)
         # Known copies in different parts stay there, and are no longer one group.
         low, high = _bounds(self.parts, roots)
         roots = np.where((low != high) & (low != UNSET), np.arange(len(roots)), roots)
@@ -96,8 +94,9 @@ class Constraints:
         for parts in costs:
             self.lost += tally(parts, UNSET + 1)[: len(self.names)]
 
-    def _take(self, parts: Ints, roots: Ints) -> None:
-        """Rows without a part take the largest of those that their group has in `parts`."""
+    def _take(self, roots: Ints) -> None:
+        """Give rows without a part the largest of those that their group is in."""
+        parts = self.parts
         sizes = tally(self.parts, UNSET + 1)[: len(self.names)]
         order = np.argsort(-sizes, kind="stable").astype(np.uint8)
         ranks = renumbered(np.where(parts == LEFT_OUT, np.uint8(UNSET), parts), order.argsort())
@@ -133,7 +132,8 @@ class Constraints:
             agreed = low == high
             if step == _LONGEST_CHAIN:
                 low_of, high_of = _bounds(parts, self.ties.roots(parts != LEFT_OUT))
-                self.leave_out(np.flatnonzero((parts == UNSET) & (low_of != high_of)))
+                rows = np.flatnonzero((parts == UNSET) & (low_of != high_of))
+                self.leave_out(rows, low_of[rows], high_of[rows])
                 return
             for own, theirs in zip(values, held, strict=True):
                 claiming = agreed & (theirs[own[rows]] == UNSET) & (own[rows] > 0)
@@ -152,11 +152,10 @@ class Constraints:
         # A known key may have brought new rows, and those are conflicts like any others.
         if self.known:
             strays = (parts < LEFT_OUT) & (remembered != parts) & ((remembered != UNSET) | shared())
-            identity = self.known.identity
-            counts = identity.to_rows(
-                np.add.reduceat(strays[identity.order], identity.starts, dtype=np.int64)
-            )
-            rows = np.flatnonzero(strays & (counts <= self.known.gained()))
+            newcomers, keys = self.known.status != KEPT, self.data.keys
+            if keys and keys.repeats:
+                newcomers = keys.to_rows(keys.total(strays) <= keys.total(newcomers))
+            rows = np.flatnonzero(strays & newcomers)
             self.leave_out(rows, parts[rows], remembered[rows])
         if len(rows := np.flatnonzero(shared())):
             raise StratifyError(

@@ -1,5 +1,6 @@
 """Whether known keys still carry their own rows. A key that is a row number does not."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,10 @@ from ..core.arrays import Ints, Mask, Sieve, dense_ranks, ranges, starts_of
 from ..core.hashing import mix
 from ..core.parts import LEFT_OUT
 from ..dataset import Dataset, Extent
-from .comparing import Comparing
-from .last import Last, Rows
+from .comparison import Comparison, spread
+from .last_version import Rows
 from .matching import match, summed
 
-_WHOLE_CELLS = 3_000_000  # up to this, every row is compared
 _SPOTS, _SPOT_ROWS, _SPOT_COLUMNS, _COLUMNS = 3, 1 << 15, 8, 40
 _TRIED_ROWS = 3000
 _SHARE = 0.1
@@ -36,34 +36,29 @@ class Carrying:
         return self.own > 9 * self.other and (self.unchanged >= 0.99 or self.recognised > 2)
 
 
-def carrying(data: Dataset, known: Mask, last: Last, old_key: list[str]) -> Carrying | None:
-    """`known` marks those rows. None if there is nothing to compare."""
+def carrying(
+    data: Dataset, known: Mask, readers: Ints, compared: Callable[[], Comparison | None]
+) -> Carrying | None:
+    """Compare the `known` rows of the changed `readers`. Give None if there are none."""
     assert data.keys
     extent = data.extents[0]
     kept_before = None if data.kept is None else starts_of(data.kept)
-    bounds = (
-        starts_of(extent.counts) if kept_before is None else kept_before[starts_of(extent.counts)]
-    )
-    changed = [
-        at
-        for at in range(len(extent.counts))
-        if at not in last.unchanged and known[bounds[at] : bounds[at + 1]].any()
-    ]
-    if not changed or not (before := last.changed_rows()):
+    bounds = starts_of(extent.counts)
+    bounds = bounds if kept_before is None else kept_before[bounds]
+    changed = [at for at in readers.tolist() if known[bounds[at] : bounds[at + 1]].any()]
+    if not changed or not (comparison := compared()):
         return None
-    comparing = Comparing(data, before, old_key)
-    columns = comparing.columns(_COLUMNS)
-    whole = max(len(before.parts), extent.counts[changed].sum()) * len(columns) <= _WHOLE_CELLS
-    columns = columns if whole else comparing.columns(_SPOT_COLUMNS)
+    whole = comparison.is_small
+    columns = spread(comparison.columns, _COLUMNS if whole else _SPOT_COLUMNS)
     rows = _spots(extent, changed, whole)
     if kept_before is not None and data.kept is not None:
         rows = kept_before[rows[data.kept[rows]]]
-    rows, olds = rows[known[rows]], _old_spots(before, whole)
+    rows, olds = rows[known[rows]], _old_spots(comparison.last, whole)
     if not (columns and len(rows) and len(olds)):
         return None
-
-    old, new = comparing.old(olds, columns), comparing.new(rows, columns)
-    theirs, ours = comparing.old_keys(olds).hashes, data.keys.hashes[rows]
+    _, _, theirs, old = comparison.old(olds, columns)
+    ours = (data.keys.hashes if data.folded is None else data.folded)[rows]
+    new = comparison.new(rows, columns)
     old_sums, new_sums = summed(old), summed(new)
     same = Sieve(mix(theirs + old_sums)).found_in(mix(ours + new_sums))
     unchanged = len(same) / max(1, len(Sieve(theirs).found_in(ours)))

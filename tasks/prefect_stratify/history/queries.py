@@ -10,16 +10,17 @@ import pyarrow as pa
 from ..core import arrow
 from ..core.arrays import Hashes, Ints, places_among
 from ..core.errors import StratifyError, listed, quoted
+from ..core.parts import LEFT_OUT
 from ..dataset import Identity
-from ..dataset.keys import Keys, key_hashes
 from ..dataset.later_passes import spelling_hashes
 from ..destination import Destination, Manifest
 from ..destination.reading import read_part
-from ..steps.persist.history_file import read_history
-from ..steps.split import History
-from ..tables.columns import Names
+from ..destination.versions import DamagedDestination
+from ..tables.columns import Names, fold
 from ..tables.formats.assignment import refuse_unfit
-from .aliases import by_spelling
+from .lookup import Hashed, by_spelling, hashed
+from .model import History, Way
+from .storage import read_history
 
 
 @dataclass
@@ -42,29 +43,25 @@ def assignment_of(store: Destination, manifest: Manifest) -> pa.Table:
 def whereabouts(store: Destination, keys: Sequence[str]) -> Iterator[Whereabouts | None]:
     """Of keys as they are typed, with commas between their columns. None for one never seen."""
     history = read_history(store, store.manifest())
-    if not history.key:
+    if not history.way.key:
         raise StratifyError(f"{store} was split without a `key`, so there is none to look up.")
     for key in keys:
-        found = (_place(history, _words(cells)) for cells in _readings(history, key))
-        if (at := next((each for each in found if each is not None), None)) is None:
-            yield None
-            continue
-        since = None if history.since is None else int(history.since[at]) or None
-        yield Whereabouts(history.parts[history.codes[at]], since, bool(history.rows[at]))
+        found = (_found(history, _hashes(cells)) for cells in _readings(history, key))
+        yield next(filter(None, found), None)
 
 
 def _readings(history: History, key: str) -> Iterator[list[pa.Array]]:
     """A key's cells as text, and then with the times and flags that their columns hold."""
-    texts = key.split(",") if history.key[1:] else [key]
-    if len(texts) != len(history.key):
+    texts = key.split(",") if history.way.key[1:] else [key]
+    if len(texts) != len(history.way.key):
         raise StratifyError(
-            f"The key is {listed(history.key)}, but {quoted(key)} is not {len(history.key)} "
+            f"The key is {listed(history.way.key)}, but {quoted(key)} is not {len(history.way.key)} "
             "values. Put commas between them."
         )
     cells = [arrow.texts([text]) for text in texts]
     yield cells
     kinds = dict(history.schema)
-    for at, name in enumerate(history.key):
+    for at, name in enumerate(history.way.key):
         kind = kinds.get(Names(kinds).find(name) or "", "")
         for typed in (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.bool_()):
             if kind.startswith("bool" if typed == pa.bool_() else ("date", "timestamp")):
@@ -74,14 +71,23 @@ def _readings(history: History, key: str) -> Iterator[list[pa.Array]]:
     yield cells
 
 
-def _place(history: History, keys: Keys) -> int | None:
-    folded = keys.hashes if keys.folded is None else keys.folded
-    found = (places_among(keys.hashes, history.units), *by_spelling(folded, history))
-    return next((int(places[0]) for _, places in found if len(places)), None)
+def _found(history: History, key: Hashed) -> Whereabouts | None:
+    """Look in the present key's index, and then in those that the same key has had before."""
+    for number, way in reversed(list(enumerate(history.ways))):
+        index = history.index(number)
+        if list(map(fold, way.key)) == list(map(fold, history.way.key)):
+            found = (places_among(key.exact, index.hashes), by_spelling(key.folded, index))
+            for at in np.concatenate([places for _, places in found]).tolist():
+                if (part := index["part"][at]) != LEFT_OUT:
+                    present = number == history.present and bool(index["rows"][at])
+                    since = int(index["since"][at]) or None
+                    return Whereabouts(history.parts[part], since, present)
+    return None
 
 
-def _words(cells: Sequence[pa.Array]) -> Keys:
-    return key_hashes({str(at): each for at, each in enumerate(cells)}, checked=False)
+def _hashes(cells: Sequence[pa.Array]) -> Hashed:
+    columns = {str(at): column for at, column in enumerate(cells)}
+    return hashed(Way(key=list(columns)), columns)
 
 
 def _keys_in(store: Destination, manifest: Manifest) -> tuple[pa.Table, Hashes, Ints]:
@@ -93,7 +99,7 @@ def _keys_in(store: Destination, manifest: Manifest) -> tuple[pa.Table, Hashes, 
     keys = keys.select(Names(keys.column_names).require_all(key, "the part"))
     keys = keys.cast(pa.schema(map(arrow.without_views, keys.schema)))
     columns = dict(zip(keys.column_names, map(arrow.whole, keys.columns), strict=True))
-    hashes, identity = _words(list(columns.values())).hashes, Identity(spelling_hashes(columns))
+    hashes, identity = _hashes(list(columns.values())).exact, Identity(spelling_hashes(columns))
     if not identity.repeats:
         return keys, hashes, codes
     rows = np.sort(identity.first_rows)
@@ -101,20 +107,17 @@ def _keys_in(store: Destination, manifest: Manifest) -> tuple[pa.Table, Hashes, 
 
 
 def _since(store: Destination, manifest: Manifest, hashes: Hashes, codes: Ints) -> Ints:
-    """The latest history knows it for keys that have stayed put. Earlier parts tell the rest."""
-    if manifest.parent is None:
-        return np.full(len(hashes), manifest.version, np.int64)
-    since, latest = np.zeros(len(hashes), np.int64), store.manifest()
-    line = latest
-    while line.parent and line.version > manifest.version:
-        line = store.manifest(line.parent)
-    if (
-        line.version == manifest.version
-        and (history := read_history(store, latest)).since is not None
-    ):
-        rows, places = places_among(hashes, history.units)
-        own = history.since[places]
-        since[rows] = np.where(own <= manifest.version, own, 0)
+    """Ask the version's history or, if that is gone, a later one. Earlier parts tell the rest."""
+    since, later = np.zeros(len(hashes), np.int64), manifest
+    while manifest.parent and later.parent:
+        with suppress(DamagedDestination):
+            index = read_history(store, later).index()
+            rows, places = places_among(hashes, index.hashes)
+            since[rows] = index["since"][places] * (index["since"][places] <= manifest.version)
+            break
+        if later.version == max(store.versions()):
+            break
+        later = store.manifest(later.version + 1)
     if len(rows := np.flatnonzero(since == 0)):
         since[rows] = _walked_back(store, manifest, hashes[rows], codes[rows])
     return since

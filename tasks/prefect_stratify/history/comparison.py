@@ -1,0 +1,127 @@
+"""Cells of today's rows and of the last version's, side by side, in as few passes as can be."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..core import arrow
+from ..core.arrays import Hashes, Ints, Sieve, starts_of
+from ..core.parts import LEFT_OUT
+from ..dataset import Dataset, Extent
+from ..dataset.later_passes import fetch_from
+from ..dataset.scan import Columns, scan
+from ..tables.hashes import tagged_hashes
+from .last_version import Rows
+from .lookup import hashed
+from .model import Way
+
+_MOST_COLUMNS = 200
+WHOLE_CELLS = 3_000_000  # up to this, each table is read once and held
+
+
+class Side(NamedTuple):
+    """Some rows of one table. `cells` has a row of 32-bit hashes for each column."""
+
+    rows: Ints
+    exact: Hashes  # of their keys or values
+    folded: Hashes
+    cells: Ints
+
+    def take(self, chosen: Ints) -> "Side":
+        return Side(*(values[..., chosen] for values in self))
+
+
+@dataclass
+class Comparison:
+    data: Dataset
+    last: Rows
+    way: Way  # with the names that its columns have in the last version
+    changed_rows: int  # how many of today's rows are in files that the last version did not have
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns that both tables have, but for the key."""
+        ours, theirs = self.data.source.names, self.last.extent.source.names
+        key = set(map(ours.find, self.data.spec.key))
+        shared = [n for n in self.data.columns if theirs.find(n) and ours.find(n) not in key]
+        return spread(shared, _MOST_COLUMNS)
+
+    @property
+    def is_small(self) -> bool:
+        width = min(len(self.columns), 40)
+        return max(len(self.last.parts), self.changed_rows) * width <= WHOLE_CELLS
+
+    def old(self, rows: Ints, columns: list[str]) -> Side:
+        """Get some of the last version's rows, given in rising order."""
+        if self.is_small:
+            return self._only(self._all_old.take(rows), columns)
+        return fetched(self.last.extent, self.way, rows, columns)
+
+    def old_where(self, sieve: Sieve | None, columns: list[str]) -> Side:
+        """Get the last version's rows whose hashes are in a sieve, or else all of them."""
+        if self.is_small:
+            side = self._only(self._all_old, columns)
+            side = side.take(sieve.found_in(side.exact)) if sieve else side
+        else:
+            side = scanned(self.last.extent, self.way, columns, sieve)
+        return side.take(np.flatnonzero(self.last.parts[side.rows] != LEFT_OUT))
+
+    def new(self, rows: Ints, columns: list[str]) -> Ints:
+        """Get the cells of some of today's rows, given in rising order."""
+        positions, extent = self.data.positions(rows), self.data.extents[0]
+        if self.is_small and extent.rows <= 2 * self.changed_rows:
+            return self._only(self._all_new.take(positions), columns).cells
+        return fetched(extent, None, positions, columns).cells
+
+    @cached_property
+    def _all_old(self) -> Side:
+        return scanned(self.last.extent, self.way, self.columns)
+
+    @cached_property
+    def _all_new(self) -> Side:
+        return scanned(self.data.extents[0], None, self.columns)
+
+    def _only(self, side: Side, columns: list[str]) -> Side:
+        return side._replace(cells=side.cells[list(map(self.columns.index, columns))])
+
+
+def spread(columns: list[str], most: int) -> list[str]:
+    return columns[:: (len(columns) - 1) // most + 1 or 1]
+
+
+def scanned(
+    extent: Extent, way: Way | None, columns: list[str], sieve: Sieve | None = None
+) -> Side:
+    """Make one pass over a table."""
+    keep = partial(_side, way, columns, sieve)
+    found = scan(extent.source, _names(way, columns), keep, shards=extent.shards())
+    starts = starts_of(np.array([batch.rows for batch in found]))
+    sides = [b.kept._replace(rows=b.kept.rows + at) for b, at in zip(found, starts, strict=False)]
+    return Side(*(np.concatenate(values, axis=-1) for values in zip(*sides, strict=True)))
+
+
+def fetched(extent: Extent, way: Way | None, rows: Ints, columns: list[str]) -> Side:
+    table = fetch_from(extent, rows, names := _names(way, columns))
+    cells = {name: arrow.whole(table[name]) for name in names}
+    return _side(way, columns, None, cells)._replace(rows=rows)
+
+
+def _names(way: Way | None, columns: list[str]) -> list[str]:
+    return list(dict.fromkeys([*(way.names if way else ()), *columns]))
+
+
+def _side(way: Way | None, columns: list[str], sieve: Sieve | None, cells: Columns) -> Side:
+    rows = np.arange(len(next(iter(cells.values()))))
+    exact, folded = hashed(way, cells) if way else (np.zeros(len(rows), np.uint64),) * 2
+    if sieve:
+        rows = sieve.found_in(exact)
+        cells = {name: arrow.pick(arrow.plain(cells[name]), rows) for name in columns}
+    hashes = np.array([_cell_hashes(cells[name]) for name in columns], np.uint32)
+    return Side(rows, exact[rows], folded[rows], hashes.reshape(len(columns), len(rows)))
+
+
+def _cell_hashes(column: pa.Array) -> Ints:
+    return (tagged_hashes(0, column, loose=True) >> 32).astype(np.uint32)

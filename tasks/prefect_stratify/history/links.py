@@ -1,0 +1,51 @@
+"""Links between entries that stand for the same row, along which a deliberate move spreads.
+
+A row that was edited, respelled or given another key has an entry for each way that it was known
+by. If `redraw` or ageing moved only one of them, the row would go back when another came into use.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..core.arrays import Hashes, Ints, Sieve, places_among
+from ..core.hashing import salt
+from .model import LINKS, History, Index
+
+
+def links_between(old_way: int, old: Hashes, new_way: int, new: Hashes) -> Index:
+    """Link entries in pairs, unless the old ones are groups that the new ones divide."""
+    ends = old + _salt(old_way)
+    links = Index.of(ends + new + _salt(new_way), end=ends)
+    return links if len(links) <= 1.1 * len(Index.of(old)) else Index()
+
+
+def spread_moves(history: History, moves: Index, here: Hashes) -> Iterator[tuple[int, Index]]:
+    """Find each way's entries that follow some moves of the present way's.
+
+    The entries that are `here` today have rows of their own, and follow no others.
+    """
+    links, offset = history.index(LINKS), _salt(history.present)
+    if not (len(links) and len(moves)):
+        return
+    one = np.concatenate([links["end"], links.hashes - links["end"]])
+    other = np.roll(one, len(links))
+    open_ = np.ones(len(one), bool)
+    open_[Sieve(here + offset).found_in(other)] = False
+    reached = Index.of(moves.hashes + offset, part=moves["part"])
+    while len(edges := Sieve(reached.hashes).found_in(one)):
+        which, places = places_among(one[edges := edges[open_[edges]]], reached.hashes)
+        reached = Index.of(other[edges[which]], part=reached["part"][places])
+        open_[Sieve(reached.hashes).found_in(other)] = False
+        for way in range(len(history.ways)):
+            yield way, _moved(history, way, reached.hashes - _salt(way), reached["part"])
+
+
+def _moved(history: History, way: int, hashes: Hashes, parts: Ints) -> Index:
+    which, places = places_among(hashes, history.index(way).hashes)
+    return history.index(way).take(places, part=parts[which], since=history.version)
+
+
+def _salt(way: int) -> np.uint64:
+    """Two keys may both have the value 7, which must not be one end of a link."""
+    return salt("way", way)
