@@ -18,6 +18,7 @@ import prefect_stratify as ps
 
 ROOT = Path(__file__).parents[1]
 SEEDS = range(12)
+START = pd.Timestamp("2025-01-01")
 
 
 def public(name):
@@ -52,6 +53,12 @@ def people(rows, start=0):
     columns = {"id": ids, "y": np.array([*"aaaabbc"])[noise[0] % 7], "age": 18 + noise[1] % 60}
     columns |= {"income": noise[2] % 10**7 / 100, "city": noise[3] % 9}
     return pd.DataFrame(columns, ids).assign(tag=lambda f: "note " + f.id.astype(str))
+
+
+def days(count=100):
+    """Ten rows a day, in any order."""
+    frame = people(10 * count).assign(day=lambda f: f.id // 10)
+    return frame.assign(ts=START + pd.to_timedelta(frame.day, "D")).sample(frac=1, random_state=0)
 
 
 def coarse(rows, width, seed=0):

@@ -128,4 +128,4 @@ class Accounting:
         data, way = self.lookup.data, self.history.ways[self.lookup.way]
         way = way if way.fits(rows.extent.source.names) else self._then
         changed = int(data.extents[0].counts[self._changed_readers].sum())
-        return Comparison(data, rows, way, changed)
+        return Comparison(data, rows, way, changed, bool(self.vanished and self.strangers.any()))

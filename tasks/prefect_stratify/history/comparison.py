@@ -19,7 +19,7 @@ from .lookup import hashed
 from .model import Way
 
 _MOST_COLUMNS = 200
-WHOLE_CELLS = 3_000_000  # up to this, each table is read once and held
+_SMALL_CELLS, _HELD_CELLS = 3_000_000, 20_000_000
 
 
 class Side(NamedTuple):
@@ -40,6 +40,7 @@ class Comparison:
     last: Rows
     way: Way  # with the names that its columns have in the last version
     changed_rows: int  # how many of today's rows are in files that the last version did not have
+    recognising: bool  # whether rows from all over both tables will be asked for
 
     @cached_property
     def columns(self) -> list[str]:
@@ -51,18 +52,27 @@ class Comparison:
 
     @property
     def is_small(self) -> bool:
-        width = min(len(self.columns), 40)
-        return max(len(self.last.parts), self.changed_rows) * width <= WHOLE_CELLS
+        """Whether every row is compared, and not only runs of them."""
+        return self._size <= _SMALL_CELLS
+
+    @property
+    def is_held(self) -> bool:
+        """Whether each table is read once, and its cells are kept."""
+        return self._size <= (_HELD_CELLS if self.recognising else _SMALL_CELLS)
+
+    @property
+    def _size(self) -> int:
+        return max(len(self.last.parts), self.changed_rows) * min(len(self.columns), 40)
 
     def old(self, rows: Ints, columns: list[str]) -> Side:
         """Get some of the last version's rows, given in rising order."""
-        if self.is_small:
+        if self.is_held:
             return self._only(self._all_old.take(rows), columns)
         return fetched(self.last.extent, self.way, rows, columns)
 
     def old_where(self, sieve: Sieve | None, columns: list[str]) -> Side:
         """Get the last version's rows whose hashes are in a sieve, or else all of them."""
-        if self.is_small:
+        if self.is_held:
             side = self._only(self._all_old, columns)
             side = side.take(sieve.found_in(side.exact)) if sieve else side
         else:
@@ -72,7 +82,7 @@ class Comparison:
     def new(self, rows: Ints, columns: list[str]) -> Ints:
         """Get the cells of some of today's rows, given in rising order."""
         positions, extent = self.data.positions(rows), self.data.extents[0]
-        if self.is_small and extent.rows <= 2 * self.changed_rows:
+        if self.is_held and extent.rows <= 2 * self.changed_rows:
             return self._only(self._all_new.take(positions), columns).cells
         return fetched(extent, None, positions, columns).cells
 

@@ -55,8 +55,8 @@ def _readings(history: History, key: str) -> Iterator[list[pa.Array]]:
     texts = key.split(",") if history.way.key[1:] else [key]
     if len(texts) != len(history.way.key):
         raise StratifyError(
-            f"The key is {listed(history.way.key)}, but {quoted(key)} is not {len(history.way.key)} "
-            "values. Put commas between them."
+            f"The key is {listed(history.way.key)}, but {quoted(key)} is not "
+            f"{len(history.way.key)} values. Put commas between them."
         )
     cells = [arrow.texts([text]) for text in texts]
     yield cells

@@ -26,7 +26,7 @@ def recognise(
     new = comparison.new(newcomers, columns)
     # In a large table, a few fine columns show quickly that the newcomers are other rows.
     fine = sum(len(np.unique(c)) > 0.9 * len(sample.rows) for c in reference[:_PROBED_COLUMNS])
-    probed = columns[:fine] if fine > 1 and not comparison.is_small else []
+    probed = columns[:fine] if fine > 1 and not comparison.is_held else []
     if comparison.way.key:
         vanished = comparison.old_where(sieve, probed)
         if probed and not _share_a_cell(vanished.cells, new):

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kinds import KINDS, emptied
 
 import prefect_stratify as ps
+from kinds import KINDS, emptied
 from prefect_stratify.options import Reading
 from prefect_stratify.steps.load import load, source_for
 from prefect_stratify.tables.sources import registry

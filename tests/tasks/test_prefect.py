@@ -58,7 +58,7 @@ def source(tmp_path):
 
 
 def test_the_cache_hits_across_processes(server, source, tmp_path):
-    frame_run = "import test_prefect as t; print(t.split_state(t.table(200))[0])"
+    frame_run = "from tasks import test_prefect as t; print(t.split_state(t.table(200))[0])"
     assert "as Completed" in command("split", source, tmp_path / "first", "--by", "y").stdout
     assert (
         subprocess.check_output([sys.executable, "-c", frame_run], cwd=ROOT / "tests", text=True)
