@@ -1,6 +1,7 @@
 """A source that gains a file each day."""
 
 import os
+from collections import Counter
 
 import duckdb
 import numpy as np

@@ -78,6 +78,7 @@ class Nights(RuleBasedStateMachine):
     def begin(self, key, suffix, timed):
         self.folder, self.suffix = Path(tempfile.mkdtemp()), suffix
         self.options = {"key": key, "by": ["y"]} | (BY_TIME if timed else {})
+        self.working = dict(self.options)
         self.rows, self.count, self.spell = made(120, 0), 120, "U{:04}".format
         self.names = {name: name for name in self.rows if name != "file"}
         self.away, self.altered, self.once, self.way = set(), set(), {}, self.ways[-1]
@@ -222,8 +223,10 @@ class Nights(RuleBasedStateMachine):
             event(f"refused: {str(error)[:12]}")
             assert "would change part" not in str(error)
             assert len(list(out.glob("_manifests/*"))) == self.version
+            self.options = dict(self.working)  # as a user would, who is told to set them back
             return
         event("passed")
+        self.working = dict(self.options)
         if manifest.version > self.version:
             self.version = manifest.version
             self.check(manifest, options, self.where_they_are(manifest, rows, key))
