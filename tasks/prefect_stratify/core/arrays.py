@@ -19,31 +19,28 @@ def code_type(count: int) -> type[np.integer[Any]]:
 
 
 def gather(values: NDArray[Any], index: Ints) -> NDArray[Any]:
-    """`values[index]`, without NumPy's eight-byte copy of the whole index."""
-    if not len(values):
-        return np.zeros(len(index), values.dtype)
-    out = np.empty(len(index), values.dtype)
-    over_blocks(lambda rows: values.take(index[rows], out=out[rows], mode="clip"), len(index))
+    """Take values by an index that may point past them, without a wide copy of the whole index."""
+    out = np.zeros(len(index), values.dtype)
+    for start in range(0, len(index) if len(values) else 0, BLOCK):
+        values.take(index[start : start + BLOCK], out=out[start : start + BLOCK], mode="clip")
     return out
 
 
 def scatter(values: NDArray[Any], order: Ints) -> NDArray[Any]:
     """Undo `gather(..., order)`, where `order` is a permutation."""
     out = np.empty_like(values)
-    over_blocks(lambda rows: out.put(order[rows], values[rows]), len(order))
+    out[order] = values
     return out
 
 
 def tally(codes: Ints, count: int) -> Ints:
-    """How often each code below `count` occurs."""
+    """Count how often each code below `count` occurs, without a wide copy of all the codes."""
     if len(codes) > BLOCK and codes.itemsize == 1 and (used := int(codes.max()) + 1) <= 6:
         # Comparing is quicker than counting into bins.
         return np.array([np.count_nonzero(codes == c) if c < used else 0 for c in range(count)])
-    block = max(BLOCK, 16 * count)
-    counts: Ints = sum(
-        over_blocks(lambda rows: np.bincount(codes[rows], minlength=count), len(codes), block),
-        np.zeros(count, np.int64),
-    )
+    counts, step = np.zeros(count, np.int64), max(BLOCK, 16 * count)
+    for start in range(0, len(codes), step):
+        counts += np.bincount(codes[start : start + step], minlength=count)
     return counts
 
 
