@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .interfaces.memory import Split, split
     from .interfaces.pipeline import split_file
     from .interfaces.reading import read_assignment, read_manifest, read_split
+    from .interfaces.versions import diff, rollback
     from .options import SplitSpec
     from .report import Report
 
@@ -26,9 +27,11 @@ __all__ = [
     "ValidationFailed",
     "adopt",
     "check",
+    "diff",
     "read_assignment",
     "read_manifest",
     "read_split",
+    "rollback",
     "split",
     "split_file",
     "train_test_split",
@@ -46,9 +49,11 @@ _HOMES = {
     "ValidationFailed": "core.errors",
     "adopt": "interfaces.adopting",
     "check": "interfaces.audit",
+    "diff": "interfaces.versions",
     "read_assignment": "interfaces.reading",
     "read_manifest": "interfaces.reading",
     "read_split": "interfaces.reading",
+    "rollback": "interfaces.versions",
     "split": "interfaces.memory",
     "split_file": "interfaces.pipeline",
     "train_test_split": "interfaces.dropins",

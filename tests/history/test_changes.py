@@ -35,7 +35,7 @@ def test_a_fifth_of_the_labels_are_corrected_and_then_restored(nights):
     frame = people(600)[["tag", "y"]]
     nights.run(frame)
     nights.stays(frame.assign(y=frame.y.where(frame.index % 5 > 0, "z")))
-    assert "Recognised 120 rows" in str(nights.report)
+    assert "120 were edited" in str(nights.report)
     nights.stays(pd.concat([frame, people(30, 600)[["tag", "y"]]]))
 
 
@@ -81,7 +81,7 @@ def test_options_may_change(key, change):
     nights = Nights("memory", None)
     nights.run(people(300), key=key)
     nights.stays(people(400), key=key, **change)
-    assert all(f"`{name}` changed from" in str(nights.report) for name in change)
+    assert all(f"option {name} changed from" in str(nights.report) for name in change)
 
 
 @pytest.mark.parametrize("key", ["id", None])

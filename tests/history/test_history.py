@@ -41,7 +41,7 @@ def test_the_report_counts_kept_new_returned_and_gone(out):
     third = ps.split_file(table(130), out, by="y", key="id").report
     assert second.changes.model_dump() == {"kept": 90, "new": 30, "returned": 0, "gone": 10}
     assert third.changes.model_dump() == {"kept": 120, "new": 0, "returned": 10, "gone": 0}
-    assert "90 rows kept, 30 new, 10 gone" in str(second)
+    assert "90 rows are still here, 30 new, 10 gone" in str(second)
 
 
 @pytest.mark.parametrize("key", [None, "id"])
@@ -143,7 +143,7 @@ def test_deleting_rows_moves_none_and_only_warns(seed):
         table(150).drop(earlier.indices("test")[::2]), by="y", seed=seed, previous=earlier
     )
     assert sizes(later) == [120, 15] and not moved(parts_of(earlier), parts_of(later))
-    assert later.report.passed and "known rows keeping their parts" in later.report.warnings[0]
+    assert later.report.passed and "Known rows keep their parts" in later.report.warnings[0]
 
 
 def test_a_tolerance_holds_the_sizes_through_a_trickle():
@@ -167,7 +167,9 @@ def test_new_rows_mend_what_deleting_skewed():
 def test_another_seed_or_part_needs_a_restart(change, out):
     ps.split_file(table(100), out, by="y")
     before = published(out)
-    with pytest.raises(ps.StratifyError, match=rf"`{next(iter(change))}` .*`restart`.* moves rows"):
+    with pytest.raises(
+        ps.StratifyError, match=rf"`{next(iter(change))}` .*`restart`.* about 16 of the 20 test"
+    ):
         ps.split_file(table(100), out, by="y", **change)
     for _ in range(2):
         manifest = ps.split_file(table(100), out, by="y", **change, restart=True)

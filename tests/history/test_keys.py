@@ -87,10 +87,10 @@ def test_every_key_is_replaced(nights, name):
 
 def test_replaced_keys_put_the_rest_under_the_limit_for_no_key(nights):
     nights.run(people(600), key="id")
-    with pytest.raises(
-        ps.StratifyError, match=r"30 rows vanished.*570 that were recognised.*`turnover`"
-    ):
-        nights.run(people(600, 30).assign(id=lambda f: f.id + 10_000), key="id")
+    replaced = people(600, 30).assign(id=lambda f: f.id + 10_000)
+    with pytest.raises(ps.StratifyError, match=r"30 rows vanished.*570 that changed and were rec"):
+        nights.run(shuffled(replaced), key="id")
+    nights.stays(replaced, key="id")  # in this order, the 30 plainly slid out
 
 
 def test_a_key_may_be_added_renamed_replaced_and_dropped(nights):

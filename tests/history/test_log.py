@@ -61,7 +61,9 @@ def test_every_versions_parts_outlive_its_data_and_the_merged_files(out, monkeyp
 def test_a_log_is_as_the_format_says(out):
     ps.split_file(table(100), out, **JOB)
     log = pa.ipc.open_stream(ps.split_file(table(100, 10), out, **JOB).history.path).read_all()
-    assert json.loads(log.schema.metadata[b"history"]) == {"version": 2}
+    facts = json.loads(log.schema.metadata[b"history"])
+    shares = table(100, 10).y.value_counts(normalize=True).to_dict()
+    assert facts == {"version": 2, "targets": {"y": {"values": 3, "missing": 0, "shares": shares}}}
     assert sorted(log["0.rows"][0].as_py()) == [False] * 10 + [True] * 10
     assert len(log["0.hash"][0]) == 20
 

@@ -4,8 +4,10 @@ STRATIFY_NIGHTS=3000 plays so many destinations, from fresh seeds, instead of th
 """
 
 import os
+import re
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +25,7 @@ from hypothesis.stateful import (
 
 import prefect_stratify as ps
 from helpers import moved, people
-from independent import rows_in
+from independent import bytes_at, rows_in
 from prefect_stratify.flows import split_dataset
 
 SEEDS = st.integers(0, 99)
@@ -83,6 +85,7 @@ class Nights(RuleBasedStateMachine):
         self.names = {name: name for name in self.rows if name != "file"}
         self.away, self.altered, self.once, self.way = set(), set(), {}, self.ways[-1]
         self.known, self.latest, self.version, self.pending = {}, {}, 0, 0
+        self.versions, self.looks, self.ever_forgotten, self.preview = {}, {}, set(), False
 
     def teardown(self):
         shutil.rmtree(getattr(self, "folder", ""), ignore_errors=True)
@@ -178,6 +181,51 @@ class Nights(RuleBasedStateMachine):
         self.way = data.draw(st.sampled_from(self.ways))
 
     @rule()
+    def accept_the_next_version(self):
+        self.options["accept"] = self.version + 1
+
+    @precondition(lambda self: not self.pending)
+    @rule(share=st.sampled_from([0.2, 1]))
+    def export_too_few_rows_or_one_label(self, share):
+        good, self.rows = self.rows, self.rows.copy()
+        away, self.away = self.away, self.away | set(good.index[int(share * len(good)) :])
+        if share == 1:
+            self.rows["y"], self.altered = "a", set(good.index)
+        self.no_known_row_moves()
+        self.rows, self.away = good, away
+        self.altered |= set(good.index if share == 1 else ())
+
+    @rule()
+    def preview_the_next_night(self):
+        self.preview = True
+
+    @precondition(lambda self: self.version > 1)
+    @rule(back=st.integers(1, 3))
+    def roll_back(self, back):
+        version, out = max(1, self.version - back), self.folder / "out"
+        try:
+            manifest = ps.rollback(out, version)
+        except ps.StratifyError:
+            event("rollback refused")
+            assert len(list(out.glob("_manifests/*"))) == self.version
+            return
+        event("rolled back")
+        files, parts, table = self.versions[version]
+        assert [bytes_at(file.path) for file in manifest.files()] == files
+        if manifest.version > self.version:
+            # A row that looks other than it did then is known again only if it is here next time.
+            same = table.reindex_like(self.rows).eq(self.rows).all(axis=1)
+            self.altered |= set(self.rows.index[~same | (self.looks[version] != self.look())])
+            assert not set(moved(self.known, parts)) - self.ever_forgotten
+            self.version, self.latest = manifest.version, parts
+            self.known |= parts
+            self.versions[self.version] = self.versions[version]
+            self.looks[self.version] = self.looks[version]
+
+    def look(self):
+        return self.spell(0), list(self.names)
+
+    @rule()
     def skip_a_night(self):
         self.pending = 2
 
@@ -216,26 +264,37 @@ class Nights(RuleBasedStateMachine):
             "key": self.names.get(key := options.get("key")),
         }
         self.once, out = {}, self.folder / "out"
+        run, dry = ps.split_file if self.way == "function" else split_dataset, None
+        if preview := self.preview:
+            self.preview, files = False, sorted(out.rglob("*"))
+            with suppress(ps.StratifyError):
+                dry = run(str(source), str(out), dry_run=True, **options)
+            assert sorted(out.rglob("*")) == files
         try:
-            run = ps.split_file if self.way == "function" else split_dataset
             manifest = run(str(source), str(out), **options)
         except ps.StratifyError as error:
             event(f"refused: {str(error)[:12]}")
-            assert "would change part" not in str(error)
+            assert "would change part" not in str(error) and dry is None
             assert len(list(out.glob("_manifests/*"))) == self.version
             self.options = dict(self.working)  # as a user would, who is told to set them back
             return
         event("passed")
+        assert not preview or (dry.version, dry.report) == (manifest.version, manifest.report)
         self.working = dict(self.options)
         if manifest.version > self.version:
             self.version = manifest.version
             self.check(manifest, options, self.where_they_are(manifest, rows, key))
+            files = [bytes_at(file.path) for file in manifest.files()]
+            self.versions[self.version] = files, self.latest, self.rows.copy()
+            self.looks[self.version] = self.look()
 
     def check(self, manifest, options, parts):
-        if parts is None or options.get("restart"):
-            self.known = {}
+        priced = any(re.search("lets this pass: .*could go", w) for w in manifest.report.warnings)
+        if parts is None or options.get("restart") or priced:
+            self.known, self.ever_forgotten = {}, set(range(self.count))
         parts = parts or {}
         unseen = self.altered - (parts.keys() & self.latest.keys())
+        self.ever_forgotten |= unseen
         self.known = {row: part for row, part in self.known.items() if row not in unseen}
         moves = {(self.known[row], parts[row]) for row in moved(self.known, parts)}
         allowed = {("train", "test"), ("train", "valid")} if options.get("redraw") else set()

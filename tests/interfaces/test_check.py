@@ -16,7 +16,10 @@ from helpers import command, public, table
 def test_a_class_missing_from_test_fails():
     rows = pd.DataFrame({"id": range(100_000), "y": (np.arange(100_000) < 800).astype(int)})
     report = ps.check({"train": rows[:80_000], "test": rows[80_000:]}, by="y")
-    assert not report.passed and "'1' has 0 rows in test for 160.0 due" in report.failures[0]
+    assert (
+        not report.passed
+        and "'1', test has 0, where its share would be 160.0" in report.failures[0]
+    )
     assert [(each.name, each.parts) for each in report.absent] == [("1", ["test"])]
 
 
@@ -29,13 +32,13 @@ def test_a_patient_in_two_parts_is_named():
     assert not report.passed and report.crossing_keys == 1 and f"'{leaked}'" in report.failures[0]
 
 
-def test_ames_warns_and_fails_with_a_tolerance(out):
+def test_ames_notes_its_misses_and_fails_with_a_tolerance(out):
     options = {"by": "Bldg.Type", "key": "Neighborhood", "folds": 5}
     with pytest.raises(ps.ValidationFailed) as caught:
         ps.split_file(public("grouped/ames.parquet"), out, **options, tolerance=0.05)
     assert caught.value.report.misses > 0 and not out.exists()
     manifest = ps.split_file(public("grouped/ames.parquet"), out, **options)
-    assert manifest.report.passed and "keeping groups whole" in manifest.report.warnings[0]
+    assert manifest.report.passed and "Groups are kept together" in manifest.report.notes[0]
     paths = {name: part.path for name, part in manifest.parts.items()}
     assert not ps.check(paths, by="Bldg.Type", key="Neighborhood").passed
 

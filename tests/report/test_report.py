@@ -165,6 +165,6 @@ def test_correlations_never_see_the_test_part():
 def test_warnings_reach_the_log(out, caplog):
     with caplog.at_level(logging.WARNING, "prefect_stratify"):
         manifest = ps.split_file(
-            pd.DataFrame({"y": ["a"] * 9 + ["b"], "id": range(10)}), out, by="y"
+            pd.DataFrame({"y": ["a"] * 5 + ["A"] * 5, "id": range(10)}), out, by="y"
         )
     assert caplog.messages == manifest.report.warnings != []

@@ -107,6 +107,13 @@ def test_a_store_as_source_and_destination(store):
 
 
 @on("gcs", "azure", "sftp")
+def test_a_rollback_in_a_store(store):
+    split(store, table(100)), split(store, table(200))
+    ps.rollback(f"{store.url}/out", 1, storage_options=store.options)
+    assert split(store, table(100)).version == 3 and parts_in(store) == parts_in(store, 1)
+
+
+@on("gcs", "azure", "sftp")
 def test_the_loser_of_a_commit_splits_again(store, monkeypatch):
     commit = attempts.Attempt.commit
 

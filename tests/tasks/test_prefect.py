@@ -25,16 +25,16 @@ from helpers import ROOT, command, public, published, table, wait_for
 from prefect_stratify import storage, tasks
 from prefect_stratify.flows import split_dataset
 from prefect_stratify.options import FLOW_FIELDS
-from prefect_stratify.tasks import announcing
+from prefect_stratify.tasks import events
 from relay import relay
 
 
 def events_of(url, destination):
-    body = {"filter": {"event": {"name": [announcing.PUBLISHED]}, "order": "ASC"}}
-    events = httpx.post(f"{url}/events/filter", json=body).json()["events"]
+    body = {"filter": {"event": {"name": [events.PUBLISHED]}, "order": "ASC"}}
+    found = httpx.post(f"{url}/events/filter", json=body).json()["events"]
     return [
         each["payload"]["version"]
-        for each in events
+        for each in found
         if each["payload"]["destination"] == str(destination)
     ]
 
@@ -158,13 +158,13 @@ def test_events_and_artifacts(server, prefect_url, source, out, monkeypatch):
     )
     (key,) = {each.key for each in keyed if f"full report  {out}/v000002" in str(each.data)}
     reports = [each.data for each in keyed if each.key == key]
-    assert len(reports) == 6 and sum("Failed" in report for report in reports) == 1
+    assert len(reports) == 5 and sum("Failed" in report for report in reports) == 1
     assert all(f"{source}\n" in report and "\nseed " in report for report in reports)
 
 
 def test_an_unchanged_run_sends_no_event(server, source, out, monkeypatch):
     split_dataset(str(source), str(out), by="y")
-    monkeypatch.setattr(announcing, "_emit", lambda event: pytest.fail("an event was sent"))
+    monkeypatch.setattr(events, "send", lambda event: pytest.fail("an event was sent"))
     assert split_dataset(str(source), str(out), by="y").version == 1
 
 

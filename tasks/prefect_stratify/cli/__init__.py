@@ -1,5 +1,6 @@
 """The command `prefect-stratify`."""
 
-from .commands import main
+from . import asking, publishing
+from .app import main
 
-__all__ = ["main"]
+__all__ = ["asking", "main", "publishing"]

@@ -23,6 +23,8 @@ def say(text: object) -> None:
 def summary(manifest: "Manifest", note: str) -> str:
     from ..report import printable
 
+    if not manifest.page:
+        return f"{manifest.report}\n\nDry run of version {manifest.version}. Nothing was written."
     paths = {name: part.path for name, part in manifest.parts.items()}
     shown = [*list(paths.items())[:5], ("report", manifest.page)]
     width, here = max(len(name) for name, _ in shown), os.getcwd() + os.sep

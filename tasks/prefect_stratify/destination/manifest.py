@@ -8,6 +8,7 @@ from ..report import Record, Report, framed
 from ..tables import Stored
 
 FORMAT_VERSION = 3
+_RECENT_VERSIONS = 12
 
 
 class StoredFile(Record):
@@ -20,6 +21,9 @@ class StoredFile(Record):
     """A hash of all that it was made from. A later version with the same recipe takes it over."""
     verified: bool = False
     """Whether a later run than the one that wrote it has found its checksum right."""
+
+
+NO_FILE = StoredFile.model_construct(path="", size=0, checksum="")
 
 
 class Part(Record):
@@ -56,6 +60,8 @@ class Manifest(Record):
     version: int
     parent: int | None
     """The version whose history this one extends."""
+    restores: int | None = None
+    """The version whose parts a rollback has published again as this one."""
     created: datetime
     destination: str
     sources: list[SourceRecord]
@@ -86,8 +92,12 @@ class Manifest(Record):
     report: Report
 
     def _repr_html_(self) -> str:
+        return framed(self.html())
+
+    def html(self) -> str:
+        """Render the version's page."""
         heading = f"{self.destination.rpartition('/')[2]}, version {self.version}"
-        return framed(self.report.html(heading, self.recent))
+        return self.report.html(heading, self.recent)
 
     def moved(self, destination: str) -> Self:
         """The same version under another destination. Under "." its paths are relative."""
@@ -102,6 +112,17 @@ class Manifest(Record):
         update = {"history": _with(self.history, path), "page": path(self.page), "parts": parts}
         update["history_files"] = [_with(file, path) for file in self.history_files]
         return self.model_copy(update={"destination": destination, **update})
+
+    def without_files(self) -> Self:
+        """Give the manifest as a dry run returns it."""
+        empty: dict[str, Any] = {"path": "", "checksum": "", "files": []}
+        parts = {name: part.model_copy(update=empty) for name, part in self.parts.items()}
+        history = {"history": NO_FILE, "history_files": []}
+        return self.model_copy(update={"parts": parts, "page": "", "shards": [], **history})
+
+    def recent_with(self, version: int, report: Report) -> dict[int, dict[str, int]]:
+        """Give the `recent` of the version after this one."""
+        return dict(sorted(self.recent.items())[1 - _RECENT_VERSIONS :]) | {version: report.sizes()}
 
     def files(self) -> list[StoredFile]:
         return [file for part in self.parts.values() for file in part.files]

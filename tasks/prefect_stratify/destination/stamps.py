@@ -39,12 +39,17 @@ def sealed(parts: dict[str, Part], folder: Location) -> dict[str, Part]:
 
 
 def intact(
-    store: Destination, manifest: Manifest, among: Sequence[StoredFile] | None = None
+    store: Destination,
+    manifest: Manifest,
+    among: Sequence[StoredFile] | None = None,
+    *,
+    mark: bool = False,
 ) -> list[StoredFile]:
     """Find the files that are as they were published.
 
     A power cut can empty a file and leave its size and time. So a file on a disk is read once
     before those are trusted. An object store's tag changes with the bytes, and needs no such look.
+    With `mark`, the version is marked once all its files have been found right.
     """
     found = listed_files(store.file(manifest.page).parent)
     files = manifest.files() if among is None else among
@@ -56,7 +61,7 @@ def intact(
     read = [file for file in sized if file.path in doubtful or file.path in unread]
     checksums = on_threads(lambda file: _checksum(store.file(file.path)), read)
     edited = {file.path for file, own in zip(read, checksums, strict=True) if own != file.checksum}
-    if unread and among is None and not edited and len(sized) == len(files):
+    if mark and unread and not edited and len(sized) == len(files):
         with suppress(StorageError):  # without the mark, the next run only reads them again
             store.mark(manifest.version, "verified")
     return [file for file in sized if file.path not in edited]

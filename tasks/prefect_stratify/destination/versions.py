@@ -1,18 +1,22 @@
 """Reading a destination: its versions, its history, and the marks left on a version."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from pydantic import ValidationError
 
-from ..core.errors import StratifyError, quoted, storable
+from ..core.errors import StaleHistory, StratifyError, quoted, storable
 from ..storage import Address, Location, storage_errors
 from ..tables import VERSION_FOLDER
 from .manifest import FORMAT_VERSION, Manifest, StoredFile
 
-REMEDY = "Restore it from a copy, or set `restart` to begin a new history, in which rows may move."
+REMEDY = (
+    "Restore it from a copy, or set `restart` to begin a new history, in which all rows could move."
+)
 
 
 class Destination:
@@ -48,6 +52,8 @@ class Destination:
 
     def manifest(self, version: int | None = None) -> Manifest:
         """The latest by default: never the one before it, in place of a lost one."""
+        if isinstance(version, bool) or not isinstance(version, Integral | None):
+            raise StratifyError(f"A version is a whole number from 1, not {version!r:.80}.")
         if version is None and (latest := self.head().latest):
             return latest
         versions = [version] if version and self._has(version) else self.versions()
@@ -96,6 +102,18 @@ class Destination:
             if not restart:
                 raise
             return Head(self, max(latest, lost), None)
+
+    @contextmanager
+    def unless_overtaken(self, version: int) -> Iterator[None]:
+        """Blame a failure on a run that has published since, and may have pruned our files."""
+        try:
+            yield
+        except StratifyError:
+            if max(self.versions(), default=0) > version:
+                raise StaleHistory(
+                    f"Another run published in {self} first. Split again, on top of it."
+                ) from None
+            raise
 
     def marked(self, version: int, mark: str) -> bool:
         with storage_errors(f"read {self}"):

@@ -8,11 +8,12 @@ from ..core.arrays import Ints, Mask, gather, places_among, ranges, run_heads
 from ..dataset import Dataset, Identity
 from .comparison import Comparison
 from .known import NEW, RECOGNISED, RETURNED
-from .last_version import LastVersion
+from .last_version import LastVersion, Rows
 from .lookup import Claim, Hashed, claims_on, look_up
 from .model import History, Way
 from .recognition import recognise
 from .renumbering import Carrying, carrying
+from .window import slides
 
 
 class Accounting:
@@ -33,19 +34,16 @@ class Accounting:
             self._lost[lookup.places[lookup.found]] -= self._staying[lookup.found].astype(
                 before.dtype
             )
+        self.vanished = int(self._lost.sum())
         self.claims: list[Claim] = []
         self.recognised: int | None = None  # by their cells; None if none could be compared
-        self._filtered = 0
+        self._filtered = self._relabelled = 0
         rows = lookup.identity.rows_of(~lookup.found)
         exact = lookup.identity.hashes[rows]
         known = Hashed(exact, exact if data.folded is None else data.folded[rows])
         for claim in claims_on(lookup.data, history, way, rows, known):
             self._absorb(claim)
         self.strangers: Mask = (self._staying == 0) & (self._absorbed == 0)  # new or returned units
-
-    @property
-    def vanished(self) -> int:
-        return int(self._lost.sum())
 
     @property
     def gone(self) -> int:
@@ -57,7 +55,28 @@ class Accounting:
         if not self.lookup.data.keys or not len(readers := self._changed_readers):
             return None
         known = self.lookup.identity.to_rows(~self.strangers)
-        return carrying(self.lookup.data, known, readers, lambda: self._comparison)
+        return carrying(self.lookup.data, self.history, known, readers, lambda: self._comparison)
+
+    @property
+    def relabelled(self) -> float:
+        """The share of the rows that stayed whose label is another now."""
+        by_key = self.carrying.relabelled * int(self._staying.sum()) if self.carrying else 0
+        return (by_key + self._relabelled) / max(1, self.total - self.gone)
+
+    @cached_property
+    def slides(self) -> bool:
+        """Whether the rows that vanished were at one end, and the new ones are at the other."""
+        data, newcomers = self.lookup.data, np.flatnonzero(self.status() >= NEW)
+        if not (self.vanished and len(newcomers) and (rows := self._last.rows)):
+            return False
+        today, lost = data.keys or data.contents, np.repeat(self.index.hashes, self._lost)
+        assert today
+        return slides(rows, self._way_in(rows), lost, today.hashes, newcomers)
+
+    def vanished_by(self, column: str) -> Ints:
+        """Count the vanished rows by their entries' `part`, or by their `since`."""
+        entries = np.flatnonzero(self._lost)
+        return np.bincount(self.index[column][entries], self._lost[entries]).astype(np.int64)
 
     def set_aside_excluded(self) -> None:
         """Take the rows that a changed `where` leaves out as gone, but not as vanished."""
@@ -68,14 +87,16 @@ class Accounting:
             places = places_among(units, self.index.hashes)[1]
             self._filtered = int(self._lost[places].sum())
             self._lost[places] = 0
+            self.vanished -= self._filtered
 
     def recognise(self) -> None:
         if not (self.vanished and self.strangers.any() and self._comparison):
             return
         newcomers, before = self.lookup.identity.rows_of(self.strangers), self.vanished
         lost = self.index.hashes[self._lost > 0]
-        if claim := recognise(self._comparison, self.history, self.lookup.way, newcomers, lost):
-            self._absorb(claim)
+        if found := recognise(self._comparison, self.history, self.lookup.way, newcomers, lost):
+            self._absorb(found.claim)
+            self._relabelled = found.relabelled
         self.recognised = before - self.vanished
 
     def exact_claim(self) -> Claim:
@@ -115,6 +136,11 @@ class Accounting:
             counts[owners] = counts[owners] + sign * np.minimum(
                 limit, np.bincount(owner, amounts)[owner]
             )
+        self.vanished = int(self._lost.sum())
+
+    def _way_in(self, rows: Rows) -> Way:
+        way = self.history.ways[self.lookup.way]
+        return way if way.fits(rows.extent.source.names) else self._then
 
     @cached_property
     def _changed_readers(self) -> Ints:
@@ -125,7 +151,6 @@ class Accounting:
     def _comparison(self) -> Comparison | None:
         if not (rows := self._last.changed_rows):
             return None
-        data, way = self.lookup.data, self.history.ways[self.lookup.way]
-        way = way if way.fits(rows.extent.source.names) else self._then
+        data, way = self.lookup.data, self._way_in(rows)
         changed = int(data.extents[0].counts[self._changed_readers].sum())
         return Comparison(data, rows, way, changed, bool(self.vanished and self.strangers.any()))

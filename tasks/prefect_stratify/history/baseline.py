@@ -1,11 +1,8 @@
 """What a run builds on: a destination's latest version, and whether the run only repeats it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
-from ..core.errors import StaleHistory, StratifyError
 from ..dataset import Dataset
 from ..destination import Destination, Head, Manifest
 from ..destination.stamps import intact
@@ -56,15 +53,18 @@ class Baseline:
         if latest is None or latest.format != (writing.format or latest.source_format):
             return None
         with storage_errors(f"read {self.store}"):
-            whole = self.history and len(intact(self.store, latest)) == len(latest.files())
+            found = self.history and intact(self.store, latest, mark=not writing.dry_run)
+        whole = found and len(found) == len(latest.files())
         return latest if whole else None
 
     def recall(self, data: Dataset, spec: SplitSpec, algorithm: int) -> Recall | None:
         """Look today's rows up in the history that this run extends, if there is one."""
-        with self.unless_overtaken():
+        with self.store.unless_overtaken(self.head.version):
             if not (self.parent and self.history):
                 return None
-            found = recall(data, spec, self.history, PublishedParts(self.store, self.parent, data))
+            found = recall(
+                data, spec, self.history, PublishedParts(self.store, self.parent, data.source)
+            )
         if not (same := self.repeats):
             return found
         known = replace(found.known, published=True, changes=same.report.changes)
@@ -78,17 +78,5 @@ class Baseline:
     def before_restart(self, data: Dataset) -> Known | None:
         if not (self.head.latest and self.history):
             return None
-        last = PublishedParts(self.store, self.head.latest, data)
+        last = PublishedParts(self.store, self.head.latest, data.source)
         return recall_unguarded(data, self.history, last)
-
-    @contextmanager
-    def unless_overtaken(self) -> Iterator[None]:
-        """Blame a failure on a run that has published meanwhile, and may have pruned our files."""
-        try:
-            yield
-        except StratifyError:
-            if max(self.store.versions(), default=0) > self.head.version:
-                raise StaleHistory(
-                    f"Another run published in {self.store} first. Split again, on top of it."
-                ) from None
-            raise

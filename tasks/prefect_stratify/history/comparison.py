@@ -1,5 +1,6 @@
 """Cells of today's rows and of the last version's, side by side, in as few passes as can be."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -13,17 +14,19 @@ from ..core.parts import LEFT_OUT
 from ..dataset import Dataset, Extent
 from ..dataset.later_passes import fetch_from
 from ..dataset.scan import Columns, scan
-from ..tables.hashes import tagged_hashes
+from ..tables.hashes import rounded_hashes, value_hashes
 from .last_version import Rows
 from .lookup import hashed
 from .model import Way
 
 _MOST_COLUMNS = 200
-_SMALL_CELLS, _HELD_CELLS = 3_000_000, 20_000_000
+SMALL_CELLS, _HELD_CELLS = 3_000_000, 20_000_000
+
+Hashing = Callable[[pa.Array], Ints]
 
 
 class Side(NamedTuple):
-    """Some rows of one table. `cells` has a row of 32-bit hashes for each column."""
+    """Some rows of one table. `cells` has a row of hashes for each column."""
 
     rows: Ints
     exact: Hashes  # of their keys or values
@@ -48,17 +51,17 @@ class Comparison:
         ours, theirs = self.data.source.names, self.last.extent.source.names
         key = set(map(ours.find, self.data.spec.key))
         shared = [n for n in self.data.columns if theirs.find(n) and ours.find(n) not in key]
-        return spread(shared, _MOST_COLUMNS)
+        return spread(shared, _MOST_COLUMNS, self.data.spec.by)
 
     @property
     def is_small(self) -> bool:
         """Whether every row is compared, and not only runs of them."""
-        return self._size <= _SMALL_CELLS
+        return self._size <= SMALL_CELLS
 
     @property
     def is_held(self) -> bool:
         """Whether each table is read once, and its cells are kept."""
-        return self._size <= (_HELD_CELLS if self.recognising else _SMALL_CELLS)
+        return self._size <= (_HELD_CELLS if self.recognising else SMALL_CELLS)
 
     @property
     def _size(self) -> int:
@@ -86,6 +89,15 @@ class Comparison:
             return self._only(self._all_new.take(positions), columns).cells
         return fetched(extent, None, positions, columns).cells
 
+    def probe(self, sieve: Sieve, newcomers: Ints, columns: list[str]) -> Side | None:
+        """Get the old rows in a sieve, unless none has a cell in common with any newcomer."""
+        old = scanned(self.last.extent, self.way, columns, sieve, _whole_hashes)
+        positions = self.data.positions(newcomers)
+        new = fetched(self.data.extents[0], None, positions, columns, _whole_hashes)
+        if not any(map(np.any, map(np.isin, new.cells, old.cells))):
+            return None
+        return old.take(np.flatnonzero(self.last.parts[old.rows] != LEFT_OUT))
+
     @cached_property
     def _all_old(self) -> Side:
         return scanned(self.last.extent, self.way, self.columns)
@@ -98,40 +110,58 @@ class Comparison:
         return side._replace(cells=side.cells[list(map(self.columns.index, columns))])
 
 
-def spread(columns: list[str], most: int) -> list[str]:
-    return columns[:: (len(columns) - 1) // most + 1 or 1]
+def spread(columns: list[str], most: int, first: Sequence[str]) -> list[str]:
+    """Pick columns from all over a table. Up to half of them are those that come `first`."""
+    chosen = set([name for name in first if name in columns][: most // 2])
+    others = [name for name in columns if name not in chosen]
+    chosen.update(others[:: (len(others) - 1) // (most - len(chosen)) + 1 or 1])
+    return [name for name in columns if name in chosen]
+
+
+def cell_hashes(column: pa.Array) -> Ints:
+    """Hash cells to 31 bits, and 0 if missing. A float equals its nearest 32-bit one."""
+    return (rounded_hashes(column) >> 33).astype(np.uint32)
+
+
+def _whole_hashes(column: pa.Array) -> Ints:
+    return value_hashes(column, loose=True)
 
 
 def scanned(
-    extent: Extent, way: Way | None, columns: list[str], sieve: Sieve | None = None
+    extent: Extent,
+    way: Way | None,
+    columns: list[str],
+    sieve: Sieve | None = None,
+    hashing: Hashing = cell_hashes,
 ) -> Side:
     """Make one pass over a table."""
-    keep = partial(_side, way, columns, sieve)
+    keep = partial(_side, way, columns, sieve, hashing)
     found = scan(extent.source, _names(way, columns), keep, shards=extent.shards())
     starts = starts_of(np.array([batch.rows for batch in found]))
     sides = [b.kept._replace(rows=b.kept.rows + at) for b, at in zip(found, starts, strict=False)]
     return Side(*(np.concatenate(values, axis=-1) for values in zip(*sides, strict=True)))
 
 
-def fetched(extent: Extent, way: Way | None, rows: Ints, columns: list[str]) -> Side:
+def fetched(
+    extent: Extent, way: Way | None, rows: Ints, columns: list[str], hashing: Hashing = cell_hashes
+) -> Side:
+    """Read only as far as some rows, given in rising order."""
     table = fetch_from(extent, rows, names := _names(way, columns))
     cells = {name: arrow.whole(table[name]) for name in names}
-    return _side(way, columns, None, cells)._replace(rows=rows)
+    return _side(way, columns, None, hashing, cells)._replace(rows=rows)
 
 
 def _names(way: Way | None, columns: list[str]) -> list[str]:
     return list(dict.fromkeys([*(way.names if way else ()), *columns]))
 
 
-def _side(way: Way | None, columns: list[str], sieve: Sieve | None, cells: Columns) -> Side:
+def _side(
+    way: Way | None, columns: list[str], sieve: Sieve | None, hashing: Hashing, cells: Columns
+) -> Side:
     rows = np.arange(len(next(iter(cells.values()))))
     exact, folded = hashed(way, cells) if way else (np.zeros(len(rows), np.uint64),) * 2
     if sieve:
         rows = sieve.found_in(exact)
         cells = {name: arrow.pick(arrow.plain(cells[name]), rows) for name in columns}
-    hashes = np.array([_cell_hashes(cells[name]) for name in columns], np.uint32)
+    hashes = np.array([hashing(cells[name]) for name in columns])
     return Side(rows, exact[rows], folded[rows], hashes.reshape(len(columns), len(rows)))
-
-
-def _cell_hashes(column: pa.Array) -> Ints:
-    return (tagged_hashes(0, column, loose=True) >> 32).astype(np.uint32)

@@ -1,40 +1,37 @@
 """Recording a split in the history, as the entries that it adds or changes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..core.arrays import Ints, code_type, gather
 from ..core.parts import LEFT_OUT, UNSET, by_names
 from ..dataset import Dataset
-from ..options import SplitSpec
 from .links import links_between, spread_moves
-from .model import LINKS, History, Index, Way, overlaid
+from .model import LINKS, SAMPLE, History, Index, Way, overlaid
 from .recall import Recall
 from .rekeying import way_of
+from .sample import sample_of
+from .targets import outlines
+
+if TYPE_CHECKING:
+    from ..steps.split import Assignment
 
 Entries = Iterator[tuple[int | str, Index]]
 
 
-class Split(Protocol):
-    @property
-    def spec(self) -> SplitSpec: ...
-    @property
-    def names(self) -> Sequence[str]: ...
-    @property
-    def parts(self) -> Ints: ...
-    @property
-    def cuts(self) -> Mapping[str, float]: ...
-    @property
-    def resized(self) -> Sequence[str]: ...
-    @property
-    def adopted(self) -> Sequence[str]: ...
+def changes_after(
+    recall: Recall | None, data: Dataset, split: "Assignment", version: int, *, sampled: bool
+) -> History:
+    """Describe the history after a split, with only the entries that are new or changed.
 
-
-def changes_after(recall: Recall | None, data: Dataset, split: Split, version: int) -> History:
-    """Describe the history after a split, with only the entries that are new or changed."""
+    It is `sampled` where the next run may not have this version's rows.
+    """
+    names, sample = (
+        sample_of(data, split.parts != LEFT_OUT) if sampled and data.keys else ([], Index())
+    )
     history = recall.history if recall else History().under(way_of(data))
     columns = [name for name in data.links if history.way_for(name) is None]
     history = replace(
@@ -46,9 +43,12 @@ def changes_after(recall: Recall | None, data: Dataset, split: Split, version: i
         schema=data.schema(),
         cuts=split.cuts,
         resized=split.resized,
+        targets={name: outline._asdict() for name, outline in outlines(data).items()},
+        churned=bool(recall and recall.churned),
+        sampled=names,
     ).with_way(history.present, details=recall.lookup.details if recall else ())
     parts = by_names(split.parts, split.names, history.parts)
-    changes: dict[str, list[Index]] = {}
+    changes = {SAMPLE: [history.index(SAMPLE).lacking(sample)]}
     for name, entries in _entries(recall, history, data, parts):
         changes.setdefault(str(name), []).append(entries)
     indexes = {name: overlaid(entries) for name, entries in changes.items()}

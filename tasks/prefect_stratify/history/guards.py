@@ -1,119 +1,129 @@
-"""What changed since the last version, and which changes a history cannot take."""
+"""The guards, which stop a run whose source is broken or whose known rows might move unnoticed."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from ..core.arrays import Ints
 from ..core.errors import StratifyError, counted, listed, quoted
-from ..dataset import Dataset
-from ..options import PINNABLE, SplitSpec, use_of
 from ..tables.columns import Names
-from .last_version import LastVersion
-from .model import History
+from .night import Night
 
-if TYPE_CHECKING:
-    from .rekeying import Bridge
-
-ELSEWHERE = "use another destination, or set `restart`; either moves rows between parts"
-_MOST_COLUMNS = 100  # in a report
+_NO_ROWS = np.zeros(0)
+_CHECK = "Check that the source is whole, and is the same table."
 
 
-def refuse_crossing(keys: int, key: Sequence[str]) -> None:
-    if keys:
-        raise StratifyError(
-            f"By the new key {listed(key)}, {counted(keys, 'key is', 'keys are')} in two parts "
-            f"already, and known rows keep their parts. Keep the old key. Or {ELSEWHERE}."
-        )
+class Objection(NamedTuple):
+    guard: str
+    saw: str
+    remedy: str  # one that moves no row
+    at_risk: Ints = _NO_ROWS  # for each part, the rows that might be drawn again
 
 
-def changed_options(history: History, data: Dataset, spec: SplitSpec) -> dict[str, tuple[Any, Any]]:
-    changed = {}
-    for name, now in spec.lasting().items():
-        field = SplitSpec.model_fields[name]
-        # An adopted history may lack a seed and folds, and any history an option that is newer.
-        fixed = use_of(field).history == "fixed"
-        then = history.options.get(name, now if fixed else field.default)
-        if then != now and fixed:
-            raise StratifyError(
-                f"`{name}` is {now!r}, but earlier rows were split with {then!r}, and they keep "
-                f"their parts. Set it back. Or {ELSEWHERE}."
-            )
-        if then != now:
-            changed[name] = then, now
-    for number, name in enumerate(history.parts):
-        named = name in spec.parts or (data.pins and name in PINNABLE)
-        if not named and any(
-            np.any(i.columns.get("part") == number) for i in history.indexes.values()
-        ):
-            raise StratifyError(
-                f"`sizes` has no part {quoted(name)}, but earlier rows are in it, and they keep "
-                f"their parts. Name it again. Or {ELSEWHERE}."
-            )
-    return changed
+def check(night: Night) -> dict[str, str]:
+    """Fail if a guard objects. If this version is accepted, give each guard's warning instead."""
+    guards = (_another_table, _broken_target, _row_numbers, _lookalikes, _vanished_rows)
+    objections = [objection for guard in guards for objection in guard(night)]
+    version = night.history.version + 1
+    if night.spec.accept == version or not objections:
+        return {
+            each.guard: f"{each.saw} accept={version} lets this pass"
+            + (f": {night.price(each.at_risk)}." if each.at_risk.any() else ".")
+            for each in objections
+        }
+    at_risk = max([night.at_risk * night.unexplained, *(o.at_risk for o in objections)], key=np.sum)
+    remedies = dict.fromkeys(each.remedy for each in objections)
+    raise StratifyError(
+        f"{' '.join([*(each.saw for each in objections), *remedies])} "
+        f"To publish it as it is, set accept={version}: {night.price(at_risk)}."
+    )
 
 
-def changed_columns(
-    history: History, last: LastVersion, data: Dataset, spec: SplitSpec
-) -> dict[str, tuple[str | None, str | None]]:
-    """Give the old and new type of each column that came, went or changed."""
-    before: list[tuple[str, str | None]] = [(name, kind) for name, kind in history.schema]
-    if not before and last.rows:
-        before = [(name, None) for name in last.rows.extent.source.content()]
-    now, names, old = dict(data.schema()), data.source.names, Names(name for name, _ in before)
-    deciding = {old.find(name) for option in ("by", "key") for name in history.options[option]}
+def _another_table(night: Night) -> Iterator[Objection]:
+    old, options = Names(dict(night.schema)), night.history.options
+    deciding = {old.find(name) for option in ("by", "key") for name in options[option]}
     others = [name for name in old.all if name not in deciding]
-    if others and spec.turnover != 1 and not any(map(names.find, others)):
-        raise StratifyError(
+    if others and night.spec.turnover != 1 and not any(map(night.data.source.names.find, others)):
+        yield Objection(
+            "columns",
             f"The table has none of the last version's other columns ({listed(others)}), so it "
-            "may be another table. Check the source, or use another destination. If it is the "
-            "same one, turnover=1 allows it."
+            "may be another table.",
+            _CHECK,
+            night.at_risk,
         )
-    changed: dict[str, tuple[str | None, str | None]] = {}
-    for name, kind in before:
-        if (own := now.get(names.find(name) or "")) is None or (kind and own != kind):
-            changed[name] = kind or "unknown", own
-    changed |= {name: (None, kind) for name, kind in now.items() if before and not old.find(name)}
-    return dict(list(changed.items())[:_MOST_COLUMNS])
 
 
-def check(data: Dataset, spec: SplitSpec, bridge: "Bridge", appeared: int) -> list[str]:
-    """Fail if too many rows are unaccounted for, or give the warnings."""
-    accounting = bridge.accounting
-    last, vanished, recognised = accounting.total, accounting.vanished, accounting.recognised
-    if bridge.lookalikes > (0.01 if spec.turnover is None else spec.turnover) * last:
-        raise StratifyError(
-            f"In the columns that are left, {counted(bridge.lookalikes, 'row')} look like rows of "
-            "another part, and could change places with them. Bring back what told them apart, or "
-            "set `turnover` to the share of rows that may move."
+def _broken_target(night: Night) -> Iterator[Objection]:
+    for name, before, now in night.targets if 2 * night.appeared < night.data.rows else ():
+        remedy, target = "Check how the source was made.", f"The target {quoted(name)}"
+        if now.values == 1 < before.values:
+            common = [value for value, share in (now.shares or {}).items() if share]
+            value = f": {listed(common)}" if common else ""
+            saw = f"{target} had several values, and now has only one{value}."
+            yield Objection(f"target {name}", saw, remedy)
+        elif now.values and round(now.missing - before.missing, 6) > 0.5:
+            saw = f"{target} is missing in {now.missing:.0%} of the rows"
+            saw += f", up from {before.missing:.0%}."
+            yield Objection(f"target {name}", saw, remedy)
+
+
+def _row_numbers(night: Night) -> Iterator[Objection]:
+    if (keys := night.accounting.carrying) and keys.renumbered and "key" not in night.options:
+        remedy = "Restore its values, or set `key` to an id that stays with its row."
+        if not night.last.changed_rows:
+            remedy = (
+                "Restore its values. While they are restored, you can set `key` to an id that "
+                "stays with its row."
+            )
+        yield Objection(
+            "row numbers",
+            f"{keys.other:,} of {keys.own + keys.other:,} sampled rows are under another known key "
+            f"than before, so {listed(night.data.spec.key)} may be a row number.",
+            remedy,
+            np.ceil(night.sizes * keys.changed),
         )
-    if spec.turnover != 1 and (held := accounting.carrying) and held.renumbered:
-        raise StratifyError(
-            f"Known keys now carry other keys' rows ({held.other:,} of {held.own + held.other:,} "
-            f"in a sample), so {listed(data.spec.key)} may be a row number. Set `key` to an id "
-            "that stays with its row, or drop both `key` and that column."
+
+
+def _lookalikes(night: Night) -> Iterator[Objection]:
+    total, turnover = night.accounting.total, night.spec.turnover
+    if night.lookalikes > (0.01 if turnover is None else turnover) * total:
+        yield Objection(
+            "lookalikes",
+            f"In the columns that are left, {counted(night.lookalikes, 'row')} look like rows of "
+            "another part, and could change places with them.",
+            "Bring back the column that told them apart.",
+            np.minimum(night.sizes, night.lookalikes / 2),
         )
-    # If many of the vanished rows are here under new keys, the keys were replaced.
-    by_key = bool(accounting.lookup.data.keys) and 9 * (recognised or 0) <= vanished
-    story = f"Of {last:,}, {counted(vanished, 'row')} vanished and {appeared:,} appeared"
-    if recognised is not None:
-        story += f", besides {recognised:,} that were recognised"
-    elif appeared:
-        story += ", and none could be recognised without that version's rows"
-    if spec.turnover is not None:
-        too_many = vanished > spec.turnover * last + 1e-9
+
+
+def _vanished_rows(night: Night) -> Iterator[Objection]:
+    total, vanished = night.accounting.total, night.accounting.vanished
+    if (turnover := night.spec.turnover) is not None:
+        too_many = vanished > turnover * total + 1e-9
     else:
-        too_many = 2 * vanished > last or (not by_key and 100 * min(vanished, appeared) > last)
+        too_many = 2 * vanished > total or night.unexplained
     if too_many:
-        key = (
-            "" if spec.key or not appeared else " If they were edited, name an id column as `key`."
+        limit = "" if turnover is None else f" That is more than turnover={turnover:g} allows."
+        yield Objection("vanished", night.churn() + limit, _after_vanishing(night), night.at_risk)
+
+
+def _after_vanishing(night: Night) -> str:
+    accounting, version, remedies = night.accounting, night.history.version, [_CHECK]
+    arrived_last = accounting.vanished_by("since")[version:].sum()
+    if 2 * arrived_last > accounting.vanished and (earlier := night.last.restorable()):
+        remedies.append(
+            f"Most of those rows came with version {version}. If that version was wrong, use "
+            f"`rollback` to restore version {earlier}, and run again."
         )
-        raise StratifyError(
-            f"{story}. Check that the source is whole, and is the same table.{key} If those rows "
-            f"did leave, set `turnover` to {min(1, (100 * vanished // last + 1) / 100):g} or more; "
-            "any that only look new may then change their part."
+    if not night.spec.key and night.appeared and night.last.changed_rows:
+        remedies.append("If the rows were edited, name an id column as `key`.")
+    replaced = 2 * night.appeared >= accounting.vanished and accounting.vanished < accounting.total
+    usual = night.history.churned or (replaced and (night.trusts_keys or accounting.slides))
+    if night.appeared and usual:
+        share = min(1, (100 * accounting.vanished // accounting.total + 1) / 100)
+        remedies.append(
+            f"If so many rows leave on every run, set `turnover` to {share:g} or more, which has "
+            "the same risk as `accept` on each of those runs."
         )
-    if vanished and appeared and not by_key and spec.turnover is None:
-        remedy = "" if spec.key else " A `key` prevents that."
-        return [f"{story}. If they are the same rows, they may have changed their part.{remedy}"]
-    return []
+    return " ".join(remedies)

@@ -48,12 +48,26 @@ class Known:
         if self.published or not self.changes:
             return self.changes
         counts = (tally(self.status, 4) - tally(self.status[parts == LEFT_OUT], 4)).tolist()
+        rows = self.moved_rows(parts, names)
         return self.changes.model_copy(
             update={
                 "kept": counts[KEPT] + counts[RECOGNISED],
                 "recognised": counts[RECOGNISED],
                 "new": counts[NEW],
                 "returned": counts[RETURNED],
-                "moved": len(self.moved_rows(parts, names)),
+                "moved": len(rows),
+                "moves": moves_between(self.names, self.parts[rows], names, parts[rows]),
             }
         )
+
+
+def moves_between(
+    old_names: Sequence[str], old: Ints, names: Sequence[str], new: Ints, rows: Ints | None = None
+) -> dict[str, dict[str, int]]:
+    """Count moves by the two parts. Each stands for one row, or for so many `rows`."""
+    counts = np.bincount(old.astype(np.intp) * len(names) + new, rows)
+    moves: dict[str, dict[str, int]] = {}
+    for pair in np.flatnonzero(counts).tolist():
+        left, entered = divmod(pair, len(names))
+        moves.setdefault(old_names[left], {})[names[entered]] = int(counts[pair])
+    return moves

@@ -12,8 +12,9 @@ from ..dataset import Dataset, Extent
 from ..destination import Destination, Manifest
 from ..destination.reuse import reader_names
 from ..destination.stamps import intact
+from ..options import Reading
 from ..storage import storage_errors
-from ..tables import File, Opening, Reader, output_kind
+from ..tables import File, Opening, Reader, Source, output_kind
 from ..tables.sources.joined import OpenSource
 
 
@@ -38,6 +39,10 @@ class LastVersion:
         """Its rows, perhaps without those whose source files are still here."""
         return self.rows
 
+    def restorable(self) -> int | None:
+        """Give the version before it, if a rollback could restore that."""
+        return None
+
 
 class TableInMemory(LastVersion):
     def __init__(self, data: Dataset, parts: Ints, names: Sequence[str]) -> None:
@@ -47,12 +52,17 @@ class TableInMemory(LastVersion):
 
 
 class PublishedParts(LastVersion):
-    def __init__(self, store: Destination, manifest: Manifest, data: Dataset) -> None:
-        self._store, self._manifest, self._source = store, manifest, data.source
-        before = {file.hash for file in manifest.sources}
-        files = [file["hash"] in before for file in data.source.described()]
-        readers = data.source.readers
-        self.unchanged = {r.number for r in readers if files[r.file : r.file + 1] == [True]}
+    def __init__(self, store: Destination, manifest: Manifest, today: Source | None = None) -> None:
+        self._store, self._manifest, self._source = store, manifest, today
+        if today:
+            before = {file.hash for file in manifest.sources}
+            files = [file["hash"] in before for file in today.described()]
+            self.unchanged = {r.number for r in today.readers if any(files[r.file : r.file + 1])}
+
+    def restorable(self) -> int | None:
+        parent, changes = self._manifest.parent, self._manifest.report.changes
+        moved = changes and (changes.moved or "key" in changes.options)
+        return None if not parent or moved or self._store.marked(parent, "pruned") else parent
 
     @cached_property
     def rows(self) -> Rows | None:
@@ -60,7 +70,10 @@ class PublishedParts(LastVersion):
 
     @cached_property
     def changed_rows(self) -> Rows | None:
-        names, shards = set(reader_names(self._source)), self._manifest.shards
+        names, shards = (
+            set(reader_names(self._source) if self._source else ()),
+            self._manifest.shards,
+        )
         same = {f"{at:05}" for at, shard in enumerate(shards) if names.issuperset(shard)}
         return self._without(same) if 0 < len(same) < len(shards) else self.rows
 
@@ -81,6 +94,7 @@ class PublishedParts(LastVersion):
                     readers.append(reader)
                     counts.append(part.rows if reader.rows is None else reader.rows)
                     parts.append(number)
-        source = OpenSource("the last version", readers, Opening(self._source.opening.reading))
+        reading = self._source.opening.reading if self._source else Reading()
+        source = OpenSource(f"version {manifest.version}", readers, Opening(reading))
         extent = Extent(source, np.array(counts), {})
         return Rows(extent, np.repeat(np.array(parts, np.uint8), counts), list(manifest.parts))

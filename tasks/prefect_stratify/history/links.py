@@ -25,25 +25,32 @@ def spread_moves(history: History, moves: Index, here: Hashes) -> Iterator[tuple
 
     The entries that are `here` today have rows of their own, and follow no others.
     """
-    links, offset = history.index(LINKS), _salt(history.present)
-    if not (len(links) and len(moves)):
+    for way, hashes, parts in linked(history, history.present, moves.hashes, moves["part"], here):
+        which, places = places_among(hashes, history.index(way).hashes)
+        yield way, history.index(way).take(places, part=parts[which], since=history.version)
+
+
+def linked(
+    history: History, way: int, hashes: Hashes, values: Ints, closed: Hashes
+) -> Iterator[tuple[int, Hashes, Ints]]:
+    """Carry a value from some of a way's entries along their links, but not to `closed` ones.
+
+    Gives, step by step, the hashes that the entries reached would have in each way, and the values.
+    """
+    links, offset = history.index(LINKS), _salt(way)
+    if not (len(links) and len(hashes)):
         return
     one = np.concatenate([links["end"], links.hashes - links["end"]])
     other = np.roll(one, len(links))
     open_ = np.ones(len(one), bool)
-    open_[Sieve(here + offset).found_in(other)] = False
-    reached = Index.of(moves.hashes + offset, part=moves["part"])
+    open_[Sieve(closed + offset).found_in(other)] = False
+    reached = Index.of(hashes + offset, value=values)
     while len(edges := Sieve(reached.hashes).found_in(one)):
         which, places = places_among(one[edges := edges[open_[edges]]], reached.hashes)
-        reached = Index.of(other[edges[which]], part=reached["part"][places])
+        reached = Index.of(other[edges[which]], value=reached["value"][places])
         open_[Sieve(reached.hashes).found_in(other)] = False
-        for way in range(len(history.ways)):
-            yield way, _moved(history, way, reached.hashes - _salt(way), reached["part"])
-
-
-def _moved(history: History, way: int, hashes: Hashes, parts: Ints) -> Index:
-    which, places = places_among(hashes, history.index(way).hashes)
-    return history.index(way).take(places, part=parts[which], since=history.version)
+        for number in range(len(history.ways)):
+            yield number, reached.hashes - _salt(number), reached["value"]
 
 
 def _salt(way: int) -> np.uint64:

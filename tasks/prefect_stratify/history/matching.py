@@ -1,6 +1,6 @@
 """Which new rows are plainly old ones, cell by cell.
 
-Tables here have a row for each column, and a 32-bit hash for each cell. Evidence is in bits: a
+Tables here have a row for each column, and a hash for each cell. Evidence is in bits: a
 cell that agrees counts by the rarity of its value. A match needs so much of it that strangers
 would hardly ever have as much with any old row. Columns may go together, which makes agreement
 likelier than that, so real strangers are tried too, and a match must beat them.
@@ -11,32 +11,58 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..core.arrays import Hashes, Ints, find, ranges, sort_hashes
+from ..core.arrays import Hashes, Ints, Mask, find, places_among, ranges, sort_hashes
 from ..core.hashing import Dice, mix
 from ..dataset import Identity
 
 _STRANGERS = 200  # one in so many may match
 _REFERENCE_ROWS, _TRIED_STRANGERS = 30_000, 2000
 _CANDIDATES = 6  # old rows that agree in some columns. More than these are no lead.
-_HALVES = 12
+_HALVES, _PATTERNS = 12, 8
 _DOUBT = 4  # odds within which two old rows are equally good
 
 
 def telling(sample: Ints) -> Ints:
-    """The columns, those with the most different values first."""
+    """Order the columns, those with the most different values first."""
     return np.argsort([-len(np.unique(column)) for column in sample], kind="stable")
 
 
 def summed(cells: Ints, columns: Ints | None = None) -> Hashes:
-    """A hash for each row, from some of its cells or from all."""
+    """Hash each row, from some of its cells or from all."""
     total, factors = np.zeros(cells.shape[1], np.uint64), Dice("cells").roll(len(cells))
     for at in range(len(cells)) if columns is None else columns:
         total += cells[at] * factors[at]
     return total
 
 
+def paired(ours: Hashes, theirs: Hashes) -> tuple[Ints, Ints]:
+    """Pair equal hashes one to one, the first with the first, and give their positions."""
+    order, ranked = sort_hashes(Identity(theirs).by_occurrence.hashes)
+    rows, places = places_among(Identity(ours).by_occurrence.hashes, ranked)
+    return rows, order[places]
+
+
+def relabelled(old: Ints, new: Ints) -> Mask:
+    """Tell which rows had a value that is another now. Filling in a missing one is no change."""
+    changed: Mask = ((old != new) & (old != 0)).any(axis=0)
+    return changed
+
+
+def filled_in(old: Ints, new: Ints) -> Ints:
+    """For each new row, find an old one that differs only where it had no value, or give -1."""
+    found, patterns = np.full(new.shape[1], -1), Identity(summed(old == 0))
+    commonest = np.argsort(-patterns.sizes.astype(np.int64), kind="stable")[:_PATTERNS]
+    for first in sorted(patterns.first_rows[commonest], key=lambda at: (old[:, at] == 0).sum()):
+        if 2 * len(columns := np.flatnonzero(old[:, first])) >= len(old):
+            olds = np.flatnonzero(patterns.hashes == patterns.hashes[first])
+            waiting = np.flatnonzero(found < 0)
+            rows, places = paired(summed(new, columns)[waiting], summed(old, columns)[olds])
+            found[waiting[rows]] = olds[places]
+    return found
+
+
 def match(old: Ints, labels: Ints, kin: Ints, new: Ints, others: Ints, strictness: int = 1) -> Ints:
-    """For each new row, an old one or -1. A tie between different `labels` is no match.
+    """For each new row, find an old one or give -1. A tie between different `labels` is no match.
 
     Old rows of the same `kin` are no strangers to each other. `others` are more of the old table.
     """

@@ -15,7 +15,9 @@ from ..dataset.identity import occurring
 from ..dataset.scan import Columns
 from ..destination import Destination, Manifest
 from ..destination.versions import DamagedDestination
+from ..report import Report
 from .model import History, Index, Way
+from .targets import COMMONEST, Outline
 
 if TYPE_CHECKING:
     from .last_version import LastVersion, Rows
@@ -41,6 +43,7 @@ def from_file(data: bytes, store: Destination, manifest: Manifest) -> History:
     ledgers = zip(old.get("ledgers", ()), others, strict=True)
     old["ledgers"] = [SimpleNamespace(about=about, **columns) for about, columns in ledgers]
     old |= first | {"format": manifest.format_version, "version": manifest.version}
+    old["targets"] = outlines_from(manifest.report)
     if manifest.format_version == 1:
         old["options"] |= {"where": manifest.options["where"]}
         old["since"] = 0 if manifest.parent else manifest.version
@@ -99,8 +102,25 @@ def _converted(old: Mapping[str, Any]) -> History:
         present=len(ledgers),
         schema=old.get("schema", ()),
         cuts=dict(old.get("cuts", ())),
+        targets=old.get("targets", {}),
         indexes={str(number): each for number, each in enumerate([*indexes, index])},
     )
+
+
+def outlines_from(report: Report) -> dict[str, dict[str, Any]]:
+    """Outline the targets from a report, where it lists all their strata."""
+    found = {}
+    for target in report.targets:
+        rows = {each.name: each.rows for each in report.strata if each.column == target.column}
+        if target.kind != "labels" and len(rows) == target.strata:
+            missing = rows.pop("(missing)", 0)
+            common = sorted(rows, key=lambda name: -rows[name])[:COMMONEST]
+            shares = {name: rows[name] / (report.rows - missing) for name in common}
+            outline = Outline(len(rows), missing / report.rows, shares)
+            if target.kind == "bins":
+                outline = outline._replace(shares=None)
+            found[target.column] = outline._asdict()
+    return found
 
 
 def _columns(batch: pa.RecordBatch) -> dict[str, Ints]:

@@ -10,6 +10,7 @@ from ..core.arrays import Hashes, Ints, Mask, code_type, find, gather, run_heads
 from ..tables.columns import Names
 
 LINKS = "links"  # the index that records which entries of the others stand for the same row
+SAMPLE = "sample"  # the index of a few rows' cells, by slot
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,9 @@ class History:
     schema: Sequence[tuple[str, str]] = ()  # that version's columns and their types
     cuts: Mapping[str, float] = field(default_factory=dict)  # the time that each part began at
     resized: Sequence[str] = ()  # the parts that have not been drawn to their present size
+    targets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # each in outline
+    churned: bool = False  # whether that version lost rows while it gained others
+    sampled: Sequence[str] = ()  # the columns of that version's sample, if it has one
     indexes: Mapping[str, Index] = field(default_factory=dict)  # by the number of their way
 
     def __repr__(self) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -21,13 +22,16 @@ from ..tables.formats.assignment import refuse_unfit
 from .lookup import Hashed, by_spelling, hashed
 from .model import History, Way
 from .storage import read_history
+from .versions import history_at
 
 
 @dataclass
 class Whereabouts:
     part: str
     since: int | None
-    present: bool  # in the latest version
+    present: bool  # in the version that was asked about
+    earlier: list[tuple[str, int | None, int]] = field(default_factory=list)
+    """The other parts that it has been in, each with its first and last version, newest first."""
 
 
 def assignment_of(store: Destination, manifest: Manifest) -> pa.Table:
@@ -40,14 +44,32 @@ def assignment_of(store: Destination, manifest: Manifest) -> pa.Table:
     )
 
 
-def whereabouts(store: Destination, keys: Sequence[str]) -> Iterator[Whereabouts | None]:
-    """Of keys as they are typed, with commas between their columns. None for one never seen."""
-    history = read_history(store, store.manifest())
+def whereabouts(
+    store: Destination, keys: Sequence[str], version: int | None = None
+) -> Iterator[Whereabouts | None]:
+    """Look up keys as they are typed, with commas between their columns. None is for a stranger.
+
+    Without a `version`, the earlier ones are searched too.
+    """
+    history = history_at(store, store.manifest(version))
     if not history.way.key:
         raise StratifyError(f"{store} was split without a `key`, so there is none to look up.")
+    at = cache(lambda number: history_at(store, store.manifest(number)))
+
+    def look(among: History, key: str) -> Whereabouts | None:
+        found = (_found(among, history.way, _hashes(cells)) for cells in _readings(history, key))
+        return next(filter(None, found), None)
+
     for key in keys:
-        found = (_found(history, _hashes(cells)) for cells in _readings(history, key))
-        yield next(filter(None, found), None)
+        now = then = look(history, key)
+        with suppress(StratifyError):  # the oldest histories may be gone
+            while version is None and now and then and (last := (then.since or 1) - 1):
+                part, then = then.part, look(at(last), key)
+                if then and then.part != part:
+                    now.earlier.append((then.part, then.since, last))
+                elif then and now.earlier:
+                    now.earlier[-1] = (part, then.since, now.earlier[-1][2])
+        yield now
 
 
 def _readings(history: History, key: str) -> Iterator[list[pa.Array]]:
@@ -71,11 +93,11 @@ def _readings(history: History, key: str) -> Iterator[list[pa.Array]]:
     yield cells
 
 
-def _found(history: History, key: Hashed) -> Whereabouts | None:
-    """Look in the present key's index, and then in those that the same key has had before."""
+def _found(history: History, like: Way, key: Hashed) -> Whereabouts | None:
+    """Look in each index that the same key has had, the newest first."""
     for number, way in reversed(list(enumerate(history.ways))):
         index = history.index(number)
-        if list(map(fold, way.key)) == list(map(fold, history.way.key)):
+        if list(map(fold, way.key)) == list(map(fold, like.key)):
             found = (places_among(key.exact, index.hashes), by_spelling(key.folded, index))
             for at in np.concatenate([places for _, places in found]).tolist():
                 if (part := index["part"][at]) != LEFT_OUT:

@@ -11,15 +11,17 @@ from ..core.parts import LEFT_OUT, UNSET
 from ..dataset import FILE_CONTENT, Dataset, with_contents
 from ..options import SplitSpec
 from ..report import Changes
-from . import guards
+from . import guards, warning_signs
 from .accounting import Accounting
 from .known import NEW, RETURNED, Known
 from .last_version import LastVersion
 from .lookup import Claim, Lookup, look_up
 from .migration import completed
 from .model import History
+from .night import Night
 from .rekeying import Bridge, bridge, entries_of
 from .rule import Verdict, decide, former_claims
+from .settings import changed_columns, changed_options, last_schema, refuse_crossing
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,18 +35,27 @@ class Recall:
     claims: list[Claim]
     verdict: Verdict
     bridge: int  # the way that today's rows were compared with the last version's in
+    churned: bool = False  # whether rows vanished and appeared that only a user could explain
 
 
 def recall(data: Dataset, spec: SplitSpec, stored: History, last: LastVersion) -> Recall:
     """Look today's rows up, and fail where known rows might move unnoticed."""
     spec = data.settled(spec)
-    options = guards.changed_options(stored, data, spec)
-    columns = guards.changed_columns(stored, last, data, spec)
+    options, schema = changed_options(stored, data, spec), last_schema(stored, last)
     found, bridged = _recalled(data, stored, last, "where" in options)
     known, accounting = found.known, bridged.accounting
-    warnings = guards.check(data, spec, bridged, int(np.count_nonzero(known.status == NEW)))
-    lacking = accounting.vanished and accounting.strangers.any() and accounting.recognised is None
-    note = "The last version's rows are not at hand, so no changed row is recognised."
+    night = Night(
+        data,
+        spec,
+        found.stored,
+        last,
+        schema,
+        options,
+        accounting,
+        bridged.lookalikes,
+        known.status,
+    )
+    accepted, columns = guards.check(night), changed_columns(schema, data.schema())
     before = stored.options.get("sizes", {})
     resized = [
         name
@@ -59,10 +70,11 @@ def recall(data: Dataset, spec: SplitSpec, stored: History, last: LastVersion) -
         changes=Changes(
             kept=0, new=0, returned=0, gone=accounting.gone, options=options, columns=columns
         ),
-        warnings=warnings,
-        notes=[note] * bool(lacking),
+        warnings=[*accepted.values(), *warning_signs.warnings(night, accepted)],
+        notes=[] if accepted else list(warning_signs.notes(night)),
     )
-    return replace(found, known=replace(known, digest=_digest(known)))
+    churned = "vanished" in accepted and night.appeared > 0
+    return replace(found, known=replace(known, digest=_digest(known)), churned=churned)
 
 
 def recall_unguarded(data: Dataset, stored: History, last: LastVersion) -> Known | None:
@@ -88,7 +100,7 @@ def _recalled(
     claims = _claims(history, accounting, lookup, new_key)
     verdict = decide(history, lookup, claims, new_key)
     if new_key and data.keys:
-        guards.refuse_crossing(len(np.unique(data.keys.hashes[verdict.conflicts])), data.spec.key)
+        refuse_crossing(len(np.unique(data.keys.hashes[verdict.conflicts])), data.spec.key, stored)
     parts, status = lookup.identity.to_rows(verdict.parts), accounting.status()
     for claim in claims:
         rows = claim.rows[history.index(claim.way)["rows"][claim.places] == 0]
@@ -114,7 +126,7 @@ def _claims(history: History, accounting: Accounting, lookup: Lookup, new_key: b
     """Collect what every way but the present one's exact hashes says."""
     first = accounting.lookup
     claims = [claim for claim in accounting.claims if len(claim.rows)]
-    if not (claims or any(way.names for way in history.ways[: history.present])):
+    if not (claims or sum(bool(way.names) for way in history.ways) > 1):
         return []
     unknown = ~first.identity.to_rows(first.found)
     if first is not lookup:

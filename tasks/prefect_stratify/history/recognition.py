@@ -1,5 +1,7 @@
 """When rows vanish and others appear: which newcomers are vanished rows, edited or rekeyed."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..core.arrays import Hashes, Ints, Sieve, dense_ranks, places_among
@@ -7,47 +9,55 @@ from ..core.parts import LEFT_OUT, by_names
 from ..dataset import Identity
 from .comparison import Comparison, Side
 from .lookup import Claim
-from .matching import match, telling
+from .matching import filled_in, match, relabelled, telling
 from .model import History, Index
 
 _SAMPLED_ROWS, _COMPARED_COLUMNS, _PROBED_COLUMNS = 10_000, 40, 3
 
 
+class Recognised(NamedTuple):
+    claim: Claim
+    relabelled: int  # how many of those rows have another label now
+
+
 def recognise(
     comparison: Comparison, history: History, way: int, newcomers: Ints, lost: Hashes
-) -> Claim | None:
+) -> Recognised | None:
     """Match some of today's rows with the last version's rows that have the `lost` hashes."""
     if not comparison.columns:
         return None
-    last, sieve = comparison.last, Sieve(lost)
+    last, sieve, index = comparison.last, Sieve(lost), history.index(way)
     sample = comparison.old(_sampled(last.parts), comparison.columns)
     order = telling(sample.cells)[:_COMPARED_COLUMNS]
     columns, reference = [comparison.columns[at] for at in order], sample.cells[order]
-    new = comparison.new(newcomers, columns)
-    # In a large table, a few fine columns show quickly that the newcomers are other rows.
     fine = sum(len(np.unique(c)) > 0.9 * len(sample.rows) for c in reference[:_PROBED_COLUMNS])
-    probed = columns[:fine] if fine > 1 and not comparison.is_held else []
-    if comparison.way.key:
-        vanished = comparison.old_where(sieve, probed)
-        if probed and not _share_a_cell(vanished.cells, new):
-            return None
-    else:
+    vanished: Side | None
+    if keyless := not comparison.way.key:
         vanished, entries = _with_their_twins(comparison.old_where(None, []), sieve)
-    if not len(vanished.rows):
+    elif fine > 1 and not comparison.is_held and 2 * len(lost) <= len(index):
+        # In a large table, a few fine columns show quickly that the newcomers are other rows.
+        vanished = comparison.probe(sieve, newcomers, columns[:fine])
+    else:
+        vanished = comparison.old_where(sieve, [])
+    if vanished is None or not len(vanished.rows):
         return None
-    old = comparison.old(vanished.rows, columns).cells
-    if probed and not _share_a_cell(old[:fine], new):
-        return None
+    old, new = comparison.old(vanished.rows, columns).cells, comparison.new(newcomers, columns)
     parts = by_names(last.parts[vanished.rows], last.names, history.parts)
-    others = reference[:, ~np.isin(sample.rows, vanished.rows)]
-    found = match(old, parts, dense_ranks(vanished.exact)[0], new, others)
-    rows, found = newcomers[found >= 0], found[found >= 0]
-    hashes = vanished.exact[found]
-    if not comparison.way.key:  # of identical rows, each newcomer takes another one's entry
+    found = filled_in(old, new) if keyless else np.full(len(newcomers), -1)
+    if len(rest := np.flatnonzero(found < 0)):
+        others = reference[:, ~np.isin(sample.rows, vanished.rows)]
+        found[rest] = match(old, parts, dense_ranks(vanished.exact)[0], new[:, rest], others)
+    matched = np.flatnonzero(found >= 0)
+    rows, found, hashes = newcomers[matched], found[matched], vanished.exact[found[matched]]
+    if keyless:  # of identical rows, each newcomer takes another one's entry
         which, places = places_among(Identity(hashes).by_occurrence.hashes, entries.hashes)
         hashes[which] = entries["entry"][places]
-    which, places = places_among(hashes, history.index(way).hashes)
-    return Claim(rows[which], way, places, parts[found[which]], recognised=True)
+    which, places = places_among(hashes, index.hashes)
+    labels = np.isin(columns, comparison.data.spec.by)
+    return Recognised(
+        Claim(rows[which], way, places, index["part"][places], recognised=True),
+        int(relabelled(old[labels][:, found], new[labels][:, matched]).sum()),
+    )
 
 
 def _sampled(parts: Ints) -> Ints:
@@ -55,10 +65,6 @@ def _sampled(parts: Ints) -> Ints:
     rows = np.flatnonzero(parts[: 20 * _SAMPLED_ROWS] != LEFT_OUT)
     large = len(parts) > 20 * _SAMPLED_ROWS
     return rows[:_SAMPLED_ROWS] if large else rows[:: len(rows) // _SAMPLED_ROWS + 1]
-
-
-def _share_a_cell(old: Ints, new: Ints) -> bool:
-    return any(np.isin(ours, theirs).any() for theirs, ours in zip(old, new, strict=False))
 
 
 def _with_their_twins(old: Side, lost: Sieve) -> tuple[Side, Index]:

@@ -11,11 +11,12 @@ from ..dataset.later_passes import with_key
 from ..tables.columns import fold
 from .accounting import Accounting
 from .comparison import scanned
-from .guards import ELSEWHERE, refuse_crossing
 from .last_version import LastVersion, Rows
 from .links import links_between
 from .model import LINKS, History, Index, Way
+from .price import or_restart
 from .renames import with_renames
+from .settings import refuse_crossing
 
 
 @dataclass
@@ -49,8 +50,9 @@ def bridge(data: Dataset, stored: History, last: LastVersion) -> Bridge:
     if not rows:
         lacking = old.key or [name for name in old.columns if not data.source.names.find(name)]
         raise StratifyError(
-            f"Earlier rows are known by {listed(lacking)}, which is gone, and the last version's "
-            f"rows are not at hand. Bring it back for one run with the new `key`. Or {ELSEWHERE}."
+            f"Earlier rows are known by {listed(lacking)}, which is gone or renumbered, and the "
+            "last version's rows are not at hand. Bring it back as it was, for one run with the "
+            f"new `key`. {or_restart(stored)}"
         )
     if key and len(key) == len(old.key) and not fits:  # the key may only have been renamed
         found = accounting(data, renamed := history.with_way(number, key=key), number)
@@ -59,7 +61,8 @@ def bridge(data: Dataset, stored: History, last: LastVersion) -> Bridge:
     theirs, former = rows.extent.source.names, set(map(fold, old.key))
     if not (shared := {n: n for n in data.columns if theirs.find(n) and fold(n) not in former}):
         raise StratifyError(
-            f"The table shares no column with the last version. Check the source. Or {ELSEWHERE}."
+            "The table shares no column with the last version. Check the source. "
+            f"{or_restart(stored)}"
         )
     history, lookalikes = _reindexed(history, stored.way, rows, Way(columns=shared))
     found = accounting(with_key(data, []), history, history.present)
@@ -80,7 +83,7 @@ def entries_of(history: History, last: Rows, way: Way) -> tuple[Index, Identity,
         by_names(last.parts[side.rows], last.names, history.parts),
     )
     low, high = identity.part_range(parts)
-    refuse_crossing(int((low < high).sum()) if way.key else 0, way.key)
+    refuse_crossing(int((low < high).sum()) if way.key else 0, way.key, history)
     lookalikes = int(identity.sizes[low < high].sum())
     identity = identity if way.key else identity.by_occurrence
     columns = {"part": parts[identity.first_rows], "rows": identity.sizes}

@@ -1,31 +1,37 @@
 """Whether known keys still carry their own rows. A key that is a row number does not."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.arrays import Ints, Mask, Sieve, dense_ranks, ranges, starts_of
+from ..core.arrays import Hashes, Ints, Mask, Sieve, dense_ranks, starts_of
 from ..core.hashing import mix
 from ..core.parts import LEFT_OUT
-from ..dataset import Dataset, Extent
-from .comparison import Comparison, spread
+from ..dataset import Dataset, Identity
+from ..dataset.later_passes import hashes_of
+from ..dataset.scan import Columns
+from . import sample
+from .comparison import SMALL_CELLS, Comparison, cell_hashes, spread
 from .last_version import Rows
-from .matching import match, summed
+from .matching import match, paired, summed
+from .model import History
+from .sample import Keyed, kept_spots, keyed, read_keyed, spots, stored_sample
 
-_SPOTS, _SPOT_ROWS, _SPOT_COLUMNS, _COLUMNS = 3, 1 << 15, 8, 40
-_TRIED_ROWS = 3000
+_COLUMNS, _TRIED_ROWS, _MOST_ROWS = 40, 3000, 200_000
 _SHARE = 0.1
 
 
-@dataclass
+@dataclass(frozen=True)
 class Carrying:
-    """Of a sample of today's rows whose keys the last version had."""
+    """What became of some of the last version's rows whose keys are still here."""
 
-    unchanged: float  # the share that are as they were
+    changed: float  # the share that are not as they were
     own: int  # those that are plainly their key's row, changed or not
-    other: int  # and those that are plainly another key's
+    other: int = 0  # and those that are plainly under another key
     recognised: int = 0  # of the own rows, the changed ones
+    relabelled: float = 0  # the share of all known rows that have another label
 
     @property
     def renumbered(self) -> bool:
@@ -33,46 +39,128 @@ class Carrying:
 
     @property
     def same_keys(self) -> bool:
-        return self.own > 9 * self.other and (self.unchanged >= 0.99 or self.recognised > 2)
+        return self.own > 9 * self.other and (self.changed <= 0.01 or self.recognised > 2)
 
 
 def carrying(
-    data: Dataset, known: Mask, readers: Ints, compared: Callable[[], Comparison | None]
+    data: Dataset,
+    history: History,
+    known: Mask,
+    readers: Ints,
+    compared: Callable[[], Comparison | None],
 ) -> Carrying | None:
-    """Compare the `known` rows of the changed `readers`. Give None if there are none."""
+    """Compare the `known` rows of the changed `readers`. Give None if none can be compared."""
     assert data.keys
-    extent = data.extents[0]
-    kept_before = None if data.kept is None else starts_of(data.kept)
-    bounds = starts_of(extent.counts)
-    bounds = bounds if kept_before is None else kept_before[bounds]
-    changed = [at for at in readers.tolist() if known[bounds[at] : bounds[at + 1]].any()]
-    if not changed or not (comparison := compared()):
+    bounds = starts_of(data.extents[0].counts)
+    bounds = bounds if data.kept is None else starts_of(data.kept)[bounds]
+    counts = {at: np.count_nonzero(known[bounds[at] : bounds[at + 1]]) for at in readers.tolist()}
+    if not (changed := [at for at, count in counts.items() if count]):
         return None
+    if not (comparison := compared()):
+        return _by_the_sample(data, history, changed)
     whole = comparison.is_small
-    columns = spread(comparison.columns, _COLUMNS if whole else _SPOT_COLUMNS)
-    rows = _spots(extent, changed, whole)
-    if kept_before is not None and data.kept is not None:
-        rows = kept_before[rows[data.kept[rows]]]
-    rows, olds = rows[known[rows]], _old_spots(comparison.last, whole)
-    if not (columns and len(rows) and len(olds)):
+    columns = spread(comparison.columns, _COLUMNS if whole else sample.COLUMNS, data.spec.by)
+    rows, olds = kept_spots(data, changed, whole), _old_spots(comparison.last, whole)
+    if not (columns and len(rows := rows[known[rows]]) and len(olds)):
         return None
-    _, _, theirs, old = comparison.old(olds, columns)
-    ours = (data.keys.hashes if data.folded is None else data.folded)[rows]
-    new = comparison.new(rows, columns)
-    old_sums, new_sums = summed(old), summed(new)
-    same = Sieve(mix(theirs + old_sums)).found_in(mix(ours + new_sums))
-    unchanged = len(same) / max(1, len(Sieve(theirs).found_in(ours)))
-    if unchanged >= 1 - _SHARE / 10:
-        return Carrying(unchanged, len(same), 0)
-    # In a coarse table no one row can be told, but the same rows under other keys still show.
-    if whole and len(columns) > 1 and np.array_equal(np.sort(old_sums), np.sort(new_sums)):
-        return Carrying(unchanged, len(same), len(rows) - len(same))
-    step = len(rows) // _TRIED_ROWS + 1
-    tried, labels = np.delete(np.arange(len(rows)), same)[::step], dense_ranks(theirs)[0]
-    found = match(old, labels, labels, new[:, tried], old[:, :0], max(1, len(tried) // 50))
-    other = int((theirs[found] != ours[tried])[found >= 0].sum())
-    own = int((found >= 0).sum()) - other
-    return Carrying(unchanged, len(same) // step + own, other, own)
+    old, new = comparison.old(olds, columns), keyed(data, rows, comparison.new(rows, columns))
+    pairs = _Pairs(Keyed(old.folded, old.cells), new, whole or not data.keys.repeats)
+    found = pairs.judged(np.isin(columns, data.spec.by), data.keys.repeats)
+    share = sum(counts.values()) / np.count_nonzero(known)
+    return replace(found, relabelled=found.relabelled * share)
+
+
+def _by_the_sample(data: Dataset, history: History, changed: list[int]) -> Carrying | None:
+    columns, old = stored_sample(history, data)
+    assert data.keys
+    if not columns:
+        return None
+    whole, labels = data.rows * len(columns) <= SMALL_CELLS, np.isin(columns, data.spec.by)
+    keys = data.keys.hashes if data.folded is None else data.folded
+    rows = np.union1d(kept_spots(data, changed, whole), Sieve(old.keys).found_in(keys)[:_MOST_ROWS])
+    found = _Pairs(old, read_keyed(data, rows, columns), True).judged(labels, data.keys.repeats)
+    if whole or found.renumbered or found.changed <= _SHARE:
+        return found
+    # The rows may have gone anywhere in a large table, which takes a pass to tell.
+    sums = data.only(hashes_of(data, _row_sums, columns))
+    rows = np.union1d(rows, Sieve(summed(old.cells)).found_in(sums)[:_MOST_ROWS])
+    return _Pairs(old, read_keyed(data, rows, columns), True).judged(labels, data.keys.repeats)
+
+
+def _row_sums(cells: Columns) -> Hashes:
+    return summed(np.array(list(map(cell_hashes, cells.values()))))
+
+
+class _Pairs:
+    """Old rows beside new ones. They are `complete` if a key that is in both has all its rows."""
+
+    def __init__(self, old: Keyed, new: Keyed, complete: bool) -> None:
+        self.old, self.new, self.complete = old, new, complete
+        self.old_sums, self.new_sums = summed(old.cells), summed(new.cells)
+        self.staying = _among(old.keys, new.keys)
+        self.same = self._kept(self.old_sums, self.new_sums)
+        self.changed = self.staying & ~self.same
+
+    def judged(self, labels: Mask, groups: bool) -> Carrying:
+        staying, same = max(1, int(self.staying.sum())), int(self.same.sum())
+        if same >= 0.99 * staying:
+            return Carrying(1 - same / staying, same)
+        found = Carrying(1 - same / staying, same, relabelled=self._relabelled(labels, groups))
+        varying = [at for at, cells in enumerate(self.old.cells) if cells.min() < cells.max()]
+        kept = [self._kept(self.old.cells[at], self.new.cells[at]).sum() for at in varying]
+        # A recomputed feature changes one column, and a row under another key nearly all.
+        most_columns = 2 * sum(count < 0.995 * staying for count in kept) > len(varying)
+        distinct = len(Identity(self.old_sums).units) >= 0.9 * len(self.old_sums)
+        if len(varying) > 1 and (most_columns or distinct) and (copies := self._copied()):
+            return replace(found, other=copies)
+        others = np.flatnonzero(~self.same)
+        tried = others[:: (step := len(others) // _TRIED_ROWS + 1)]
+        kin, new = dense_ranks(self.new.keys)[0], self.new.cells
+        matches = match(
+            new, kin, kin, self.old.cells[:, tried], new[:, :0], max(1, len(tried) // 50)
+        )
+        own = int((self.new.keys[matches] == self.old.keys[tried])[matches >= 0].sum())
+        other = (int((matches >= 0).sum()) - own) * most_columns
+        return replace(found, own=same // step + own, other=other, recognised=own)
+
+    def _kept(self, old: Ints, new: Ints) -> Mask:
+        """Tell which old rows have some value that their key still has."""
+        return _among(mix(self.old.keys + old), mix(self.new.keys + new))
+
+    def _relabelled(self, labels: Mask, groups: bool) -> float:
+        if not (labels.any() and self.complete):
+            return 0
+        # Within a group, a row is known by its other cells.
+        rest = np.flatnonzero(~labels & groups)
+        old, new = summed(self.old.cells, rest), summed(self.new.cells, rest)
+        changed = np.zeros(len(old), bool)
+        for before, now in zip(self.old.cells[labels], self.new.cells[labels], strict=True):
+            changed |= (before != 0) & ~self._kept(old + before, new + now)
+        return float((changed & self._kept(old, new)).sum() / max(1, self.staying.sum()))
+
+    def _copied(self) -> int:
+        """Count the changed rows, if nearly all are here under other keys, and not by chance."""
+        if self.old.runs is not None and self.new.runs is not None:
+            runs = Identity(self.new.runs)
+            found = _among(self.old.runs[self.changed], runs.units[runs.sizes == 1])
+            return len(found) if 2 * found.sum() > len(found) else 0
+        altered = _among(self.new.keys, self.old.keys) & ~_among(
+            mix(self.new.keys + self.new_sums), mix(self.old.keys + self.old_sums)
+        )
+        old, new = self.old_sums[self.changed], self.new_sums[altered]
+        if not (self.complete and (rows := min(len(old), len(new)))):
+            return 0
+        lacking = rows - len(paired(old, new)[0])
+        # In a coarse table, rows that were drawn anew would lack about so many of the old ones.
+        expected = np.sqrt(Identity(old).sizes / math.pi).sum() * rows / len(old)
+        unlikely = max(min(2, expected / 4), expected - 1.3 * math.sqrt(rows))
+        return len(old) if lacking <= min(_SHARE * rows, unlikely) else 0
+
+
+def _among(hashes: Hashes, others: Hashes) -> Mask:
+    found = np.zeros(len(hashes), bool)
+    found[Sieve(others).found_in(hashes)] = True
+    return found
 
 
 def _old_spots(before: Rows, whole: bool) -> Ints:
@@ -83,21 +171,6 @@ def _old_spots(before: Rows, whole: bool) -> Ints:
     firsts = before.parts.take(starts_of(before.extent.counts)[:-1], mode="clip")
     firsts = firsts if readers[0].portable else np.zeros_like(firsts)
     runs = [np.flatnonzero(firsts == part).tolist() for part in np.unique(firsts)[:8]]
-    rows = np.unique(np.concatenate([_spots(before.extent, run, whole) for run in runs]))
+    rows = np.unique(np.concatenate([spots(before.extent, run, whole) for run in runs]))
     placed: Ints = rows[before.parts[rows] != LEFT_OUT]
     return placed
-
-
-def _spots(extent: Extent, readers: list[int], whole: bool) -> Ints:
-    """Some readers' rows: all, or runs at their start, in their middle and near their end."""
-    starts, counts = starts_of(extent.counts)[readers], extent.counts[readers]
-    if whole:
-        return ranges(starts, counts)
-    ends, rows = starts_of(counts), []
-    for spot in np.arange(_SPOTS) * ends[-1] * 5 // (6 * (_SPOTS - 1)):
-        at = min(int(np.searchsorted(ends, spot, "right")), len(readers)) - 1
-        first = spot if extent.source.readers[readers[at]].seeks else ends[at]
-        wanted = np.arange(first, min(first + _SPOT_ROWS, ends[-1]))
-        owners = np.searchsorted(ends, wanted, "right") - 1
-        rows.append(starts[owners] + wanted - ends[owners])
-    return np.unique(np.concatenate(rows))

@@ -117,7 +117,7 @@ def audited(data: Dataset, assignment: Assignment, sized: bool) -> Report:
         assignment,
         spec,
         audit=True,
-        excuse="the split as it was made",
+        excuse="The split is taken as it was made.",
     )
     if not report.passed:
         raise ValidationFailed(report)

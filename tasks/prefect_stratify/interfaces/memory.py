@@ -51,6 +51,8 @@ class Split(Mapping[str, Table]):
         self._data = with_copies(with_contents(data) if previous else data, spec)
         self._recall = self._known = self._before_restart = None
         self._restarts = bool(previous and spec.restart)
+        #: This split's number in its history, from 1, which is what `accept` names.
+        self.version = previous[0].version + 1 if previous else 1
         if previous and spec.restart:
             self._before_restart = recall_unguarded(self._data, *previous)
         elif previous:
@@ -126,7 +128,9 @@ class Split(Mapping[str, Table]):
         """Every row's part so far, which will do as `previous`. It is as sensitive as the keys."""
         self._data = with_contents(self._data)
         before = self._recall.stored if self._recall else History()
-        changes = changes_after(self._recall, self._data, self._assignment, before.version + 1)
+        changes = changes_after(
+            self._recall, self._data, self._assignment, self.version, sampled=True
+        )
         return combined([before, changes])
 
 
@@ -178,7 +182,7 @@ def _earlier(
         given = spec.model_dump(include={"by", "key", "together", "binning", "bins"})
         data, assignment = adopted(previous, AuditSpec(**given), reading)
         audited(data, assignment, sized=False)
-        return changes_after(None, data, assignment, 1), TableInMemory(
+        return changes_after(None, data, assignment, 1, sampled=False), TableInMemory(
             data, assignment.parts, assignment.names
         )
     if previous is not None:

@@ -12,7 +12,7 @@ from ..options import Reading, SplitSpec, Writing, documented, refuse_unknown
 from ..options.keywords import FileOptions
 from ..steps.bin import bin_if_continuous
 from ..steps.load import load, source_for
-from ..steps.persist import persist, tidy
+from ..steps.persist import persist, unchanged
 from ..steps.split import stratified_split
 from ..steps.validate import validate_proportions
 from ..storage import Address, Location, by_store
@@ -63,6 +63,5 @@ def _unchanged(baseline: Baseline, writing: Writing) -> Manifest | None:
     """Give the latest version, if the input and all options are its own. This reads no row."""
     gate = {"tolerance": baseline.spec.tolerance, "duplicates": baseline.spec.duplicates}
     if (latest := baseline.standing(writing)) and gate.items() <= latest.options.items():
-        tidy(baseline.store, latest.version, writing)
-        return latest
+        return unchanged(baseline.store, latest, writing)
     return None

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from ..core import arrow
-from ..core.errors import StratifyError
+from ..core.errors import StratifyError, listed
 from ..core.extras import optional
 from ..destination import Destination, Manifest
 from ..destination.reading import read_part
@@ -18,35 +18,60 @@ from ..tables.columns import Names
 Backend = Literal["pandas", "polars", "pyarrow"]
 
 
+def opened(
+    destination: Address, storage_options: Mapping[str, Any] | None, credentials: str | None
+) -> Destination:
+    """Connect to a destination, with fsspec's options or with those of a Prefect block."""
+    if credentials is None:
+        return Destination(destination, storage_options)
+    if storage_options:
+        raise StratifyError("`credentials` and `storage_options` do the same job. Give only one.")
+    from ..tasks.credentials import locate  # only a block needs Prefect
+
+    return Destination(locate(destination, credentials))
+
+
 def read_manifest(
     destination: Address,
     version: int | None = None,
     *,
     storage_options: Mapping[str, Any] | None = None,
+    credentials: str | None = None,
 ) -> Manifest:
-    """What a version, the latest by default, records of itself: its parts, options and report."""
-    return Destination(destination, storage_options).manifest(version)
+    """Read what a version, the latest by default, records of itself: its parts, options and report.
+
+    manifest = ps.read_manifest("splits/loans")
+    print(manifest.version, manifest.parts["train"].path)
+    """
+    return opened(destination, storage_options, credentials).manifest(version)
 
 
 def read_split(
     destination: Address,
-    part: str,
+    part: str | Sequence[str],
     version: int | None = None,
     *,
     columns: Sequence[str] | None = None,
     backend: Backend = "pandas",
     storage_options: Mapping[str, Any] | None = None,
+    credentials: str | None = None,
 ) -> Any:
-    """One part of a version, the latest by default, as a table of the `backend` library.
+    """Read a part of a version, the latest by default, or several parts as one table.
 
     In a CSV part, a column becomes numbers only if that loses nothing in any part.
+
+        test = ps.read_split("splits/loans", "test")
+        both = ps.read_split("splits/loans", ["train", "test"], version=1, backend="pyarrow")
     """
-    convert, store = _converter(backend), Destination(destination, storage_options)
+    convert, store = _converter(backend), opened(destination, storage_options, credentials)
     manifest = store.manifest(version)
     chosen = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
     if chosen == []:
         raise StratifyError("`columns` is empty. Name some, or leave it out to read all.")
-    table = read_part(store, manifest, part, chosen)
+    if not (names := [part] if isinstance(part, str) else list(dict.fromkeys(part))):
+        raise StratifyError(f"No part is named. Ask for {listed(list(manifest.parts), most=10)}.")
+    tables = [read_part(store, manifest, name, chosen) for name in names]
+    table = pa.concat_tables(tables, promote_options="permissive") if names[1:] else tables[0]
     if backend == "pandas":
         return _to_pandas(table, decoding=manifest.format == "jsonl")
     if chosen:  # only pandas has use for an index that was not asked for
@@ -60,12 +85,16 @@ def read_assignment(
     *,
     backend: Backend = "pandas",
     storage_options: Mapping[str, Any] | None = None,
+    credentials: str | None = None,
 ) -> Any:
-    """A row for each key of a version: the key's columns, `part` and `since`.
+    """Read a row for each key of a version: the key's columns, `part` and `since`.
 
     `since` is the version from which the key has had that part, or null if that is lost.
+
+        keys = ps.read_assignment("splits/loans")
+        print(keys.part.value_counts())
     """
-    convert, store = _converter(backend), Destination(destination, storage_options)
+    convert, store = _converter(backend), opened(destination, storage_options, credentials)
     return convert(assignment_of(store, store.manifest(version)))
 
 

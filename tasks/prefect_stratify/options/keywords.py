@@ -36,6 +36,7 @@ class SpecOptions(_Deciding, _Placing, _Restarting, total=False):
     folds: int | None
     method: Literal["balanced", "floor", "random", "ordered"]
     turnover: float | None
+    accept: int | None
     redraw: str | None
 
 
@@ -62,8 +63,8 @@ class SplitOptions(SpecOptions, _Cells):
     pass
 
 
-class FileOptions(SpecOptions, ReadingOptions, WritingOptions):
-    pass
+class FileOptions(SpecOptions, ReadingOptions, WritingOptions, total=False):
+    dry_run: bool
 
 
 class FlowOptions(FileOptions, total=False):

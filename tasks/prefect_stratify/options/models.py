@@ -130,6 +130,13 @@ class SplitSpec(Options):
         ge=0,
         le=1,
     )
+    accept: int | None = option(
+        None,
+        "Publish the version with this number even if a guard objects. "
+        "It has no effect on any other version, so it is safe to leave in a schedule.",
+        DRAWING,
+        ge=1,
+    )
     redraw: str | None = option(
         None, "When sizes change: the part that gives up rows to reach them, as in: train.", DRAWING
     )
@@ -310,6 +317,9 @@ class Writing(Options):
     )
     keep: int | None = option(
         None, "How many versions keep their data files. By default, all.", TO_FILES, ge=1
+    )
+    dry_run: bool = option(
+        False, "Show what the run would publish, and write nothing.", ("split_file",)
     )
 
 

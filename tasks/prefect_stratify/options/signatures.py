@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 
 from ..core.errors import StratifyError
 from .base import Interface, Use, unknown, use_of
+from .display import GROUP_OF
 from .models import Access, Reading, SplitSpec, Writing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,10 +18,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def fields_for(interface: Interface) -> dict[str, FieldInfo]:
     fields = SplitSpec.model_fields | Writing.model_fields | Reading.model_fields
-    return {name: field for name, field in fields.items() if interface in use_of(field).interfaces}
+    return in_order({n: f for n, f in fields.items() if interface in use_of(f).interfaces})
 
 
-FLOW_FIELDS = fields_for("split_file") | Access.model_fields
+def in_order(fields: Mapping[str, FieldInfo]) -> dict[str, FieldInfo]:
+    return {name: fields[name] for name in sorted(fields, key=list(GROUP_OF).index)}
+
+
+FLOW_FIELDS = in_order(fields_for("split_file") | Access.model_fields)
 
 
 def refuse_unknown(given: Iterable[str], interface: Interface) -> None:

@@ -13,7 +13,7 @@ from .findings import (
 )
 from .page import framed
 from .report import Report
-from .wording import printable
+from .wording import moves_in_words, printable
 
 __all__ = [
     "Absence",
@@ -27,5 +27,6 @@ __all__ = [
     "Target",
     "Timeline",
     "framed",
+    "moves_in_words",
     "printable",
 ]

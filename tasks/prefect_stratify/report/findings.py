@@ -96,10 +96,17 @@ class Changes(Record):
     """Of the kept rows, those that were edited or came under another key."""
     moved: int = 0
     """Of the known rows, those in another part now: by `redraw`, by ageing, or by a restart."""
+    moves: dict[str, dict[str, int]] = {}
+    """The same rows, by the part that they left and the part that they went to."""
     options: dict[str, tuple[Any, Any]] = {}
     """Each changed option's old and new value."""
     columns: dict[str, tuple[str | None, str | None]] = {}
     """The old and new type of each column that came, went or changed."""
+
+    def __str__(self) -> str:
+        from .wording import changes_in_words, printable
+
+        return "\n".join(map(printable, changes_in_words(self, "the earlier version")))
 
     @model_serializer(mode="wrap")
     def _only_what_happened(self, dump: Callable[..., dict[str, Any]]) -> dict[str, Any]:
@@ -149,6 +156,9 @@ class Findings(Record):
     changes: Changes | None
     correlations: Correlations | None
     timeline: Timeline | None = None
+
+    def sizes(self) -> dict[str, int]:
+        return {name: part.rows for name, part in self.parts.items()}
 
     def worst(self, most: int | None = None) -> list[Stratum]:
         return sorted(self.strata, key=lambda stratum: stratum.rank)[:most]

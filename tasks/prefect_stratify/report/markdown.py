@@ -42,6 +42,11 @@ def as_markdown(report: Findings, heading: str, about: Mapping[str, str]) -> str
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def refusal_as_markdown(name: str, reason: str) -> str:
+    subject = _text(f"{name}: nothing is published, and the latest version stands.")
+    return f"## ✗ Refused\n\n{subject}\n\n{_text(reason)}\n"
+
+
 def _text(text: str) -> str:
     """Text that no Markdown reader takes for a tag, a link, emphasis or a cell's end."""
     # Prefect's UI makes a link of an address even if it is escaped, but not if it is code.

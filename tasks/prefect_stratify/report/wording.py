@@ -1,6 +1,9 @@
 """The phrases and tables that all three renderings share."""
 
 import re
+from collections.abc import Mapping
+from itertools import starmap
+from typing import Any
 
 from ..core.errors import counted, listed, shortened
 from .findings import Changes, Findings, Stratum, Target
@@ -78,23 +81,58 @@ def facts(report: Findings) -> list[str]:
     lines += [
         f"{_LEAVING[why]} left out {counted(rows, 'row')}." for why, rows in reasons.items() if rows
     ]
-    return lines + (_changes(report.changes) if report.changes else []) + report.notes[:8]
+    return lines + (changes_in_words(report.changes) if report.changes else []) + report.notes[:8]
 
 
-def _changes(changes: Changes) -> list[str]:
-    returned = f", {changes.returned:,} returned" if changes.returned else ""
+def as_typed(value: Any) -> str:
+    """Write an option's value as it would be typed in the command or the form."""
+    if isinstance(value, dict):
+        text = ",".join(f"{name}={as_typed(value[name])}" for name in value)
+    elif value and isinstance(value, list) and isinstance(value[0], list | tuple):
+        text = " and ".join(starmap(_condition, value))
+    elif isinstance(value, list):
+        text = ",".join(map(str, value))
+    else:
+        text = "" if value is None else str(value)
+    return shortened(text, 200) or "none"
+
+
+def _condition(column: str, operator: str, operand: Any) -> str:
+    if isinstance(operand, list):
+        return f"{column} {operator} ({listed(operand)})"
+    return f"{column} {operator} {'null' if operand is None else operand}"
+
+
+def moves_in_words(moves: Mapping[str, Mapping[str, int]]) -> str:
+    """Describe the largest moves between parts, in one sentence."""
+    pairs = sorted(
+        ((rows, old, new) for old, entered in moves.items() for new, rows in entered.items()),
+        key=lambda pair: -pair[0],
+    )
+    (rows, old, new), *others = pairs
+    phrases = [f"{counted(rows, 'row')} moved from {old} to {new}"]
+    phrases += [f"{rows:,} from {old} to {new}" for rows, old, new in others[:3]]
+    if others[3:]:
+        phrases.append(f"{sum(rows for rows, _, _ in others[3:]):,} between other parts")
+    return f"{', '.join(phrases)}."
+
+
+def changes_in_words(changes: Changes, since: str = "the last version") -> list[str]:
+    returned = f", {changes.returned:,} came back" if changes.returned else ""
     lines = [
-        f"Since the last version: {counted(changes.kept, 'row')} kept, "
+        f"Since {since}: {counted(changes.kept, 'row is', 'rows are')} still here, "
         f"{changes.new:,} new{returned}, {changes.gone:,} gone."
     ]
     if changes.recognised:
         lines.append(
-            f"Recognised {counted(changes.recognised, 'row')}, edited or under another key."
+            f"Of those still here, {changes.recognised:,} were edited or have another key."
         )
-    if changes.moved:
-        lines.append(f"{counted(changes.moved, 'known row')} moved to another part.")
+    if changes.moves:
+        lines.append(moves_in_words(changes.moves))
+    elif changes.moved:
+        lines.append(f"{counted(changes.moved, 'row')} moved to another part.")
     lines += [
-        f"`{name}` changed from {shortened(repr(old))} to {shortened(repr(new))}."
+        f"The option {name} changed from {as_typed(old)} to {as_typed(new)}."
         for name, (old, new) in changes.options.items()
     ]
     columns = changes.columns.items()

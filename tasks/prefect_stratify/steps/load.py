@@ -19,6 +19,11 @@ class Loaded(Dataset):
 
     baseline: Baseline | None = None
     recall: Recall | None = None
+    dry_run: bool = False  # whether a task that refuses this data keeps that out of the events
+
+    @property
+    def destination(self) -> Location | None:
+        return self.baseline.store.root if self.baseline else None
 
     @property
     def known(self) -> Known | None:
@@ -41,7 +46,7 @@ def loaded_for(data: Loaded, spec: SplitSpec, destination: Location | None) -> L
     if spec.as_json() != data.spec.as_json():
         plain = replace(data, spec=spec, copies=None, coincidences=False)
         data = Loaded(**vars(with_copies(plain, spec)))
-        destination, before = destination or (before.store.root if before else None), None
+        destination, before = destination or data.destination, None
     if destination is None:
         return data
     head = Destination(destination).head(spec.restart)

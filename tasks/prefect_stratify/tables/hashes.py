@@ -99,6 +99,21 @@ def value_hashes(array: pa.Array, *, loose: bool) -> Hashes:
     return _zero_nulls(cells, array)
 
 
+def rounded_hashes(array: pa.Array) -> Hashes:
+    """Hash cells loosely, and with fractions rounded to the 24 bits that a 32-bit float keeps."""
+    if pa.types.is_dictionary(array.type) and 0 < len(array.dictionary) <= len(array):
+        known = rounded_hashes(array.dictionary)
+        return _zero_nulls(known.take(arrow.to_numpy(array.indices), mode="clip"), array)
+    cells = value_hashes(array, loose=True)
+    if not pa.types.is_integer(array.type):
+        bits = cells ^ _NAN  # a number's own, also where it was text
+        nearest = (bits + ((1 << 28) - 1) + (bits >> 29 & 1)) >> 29 << 29
+        with np.errstate(invalid="ignore"):
+            whole = np.floor(bits.view(np.float64)) == bits.view(np.float64)
+        cells = np.where(whole, cells, nearest ^ _NAN)
+    return mix(cells)
+
+
 def exact_hashes(array: pa.Array) -> Hashes:
     """Hashes that any difference changes, even one of spelling."""
     if pa.types.is_dictionary(array.type) and 0 < len(array.dictionary) <= len(array):

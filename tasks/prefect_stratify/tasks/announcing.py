@@ -1,117 +1,123 @@
-"""Telling Prefect about a version: the artifact, the event and a line in the log."""
+"""Telling Prefect what a run came to: the artifact, the events and a line in the log."""
 
 import re
-import uuid
-from itertools import starmap
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from typing import Any
 
 from prefect.artifacts import create_markdown_artifact
-from prefect.client.orchestration import get_client
-from prefect.context import TaskRunContext
-from prefect.events import Event
 from prefect.logging import get_run_logger
-from prefect.runtime import flow_run
 
-from ..core.errors import StratifyError, counted, listed
+from ..core.errors import (
+    StaleHistory,
+    StratifyError,
+    TransientStorageError,
+    ValidationFailed,
+    counted,
+    storable,
+)
 from ..core.hashing import fingerprint
 from ..dataset import Dataset
 from ..destination import Destination, Manifest
 from ..report import Report, printable
-from ..storage import Location
-
-PUBLISHED = "prefect-stratify.split.published"
+from ..report.markdown import refusal_as_markdown
+from ..report.wording import as_typed
+from ..storage import Address, Location, refuse_password
+from . import events
 
 
 def publish_report(
     report: Report,
-    root: Location | None = None,
+    destination: str | None = None,
     manifest: Manifest | None = None,
     data: Dataset | None = None,
 ) -> None:
-    """A destination's reports share a key, so the UI shows them as one artifact's history.
-
-    The manifest says what was split; or, if nothing is published, the data.
-    """
-    key, heading = None, ""
-    if root:
-        slug = re.sub("[^a-z0-9]+", "-", root.name.lower())[:40].strip("-")
-        key = "-".join(filter(None, ["split", slug, fingerprint(str(root))[:8]]))
-        heading = (
-            f"{root.name}, version {manifest.version}"
-            if manifest
-            else f"{root.name}, not published"
-        )
-    about = {}
+    """Publish a report's artifact. The manifest says what was split, or else the data does."""
+    name = destination and destination.rpartition("/")[2]
+    heading, about = f"{name}, not published" if name else "", {}
     if manifest:
+        heading = f"{name}, {'' if manifest.page else 'dry run of '}version {manifest.version}"
         about = _inputs([source.path for source in manifest.sources], manifest.options)
         # Not a link: no browser follows one from Prefect to a disk or a bucket.
-        about["full report"] = manifest.page
+        about |= {"full report": manifest.page} if manifest.page else {}
     elif data:
         about = _inputs([source["path"] for source in data.source.described()], data.spec.as_json())
-    create_markdown_artifact(report.markdown(heading, about), key=key)
+    dry = bool(manifest and not manifest.page)
+    create_markdown_artifact(
+        report.markdown(heading, about), key=None if dry else _key(destination)
+    )
+
+
+def announce(root: Location, manifest: Manifest, started: datetime) -> None:
+    """Publish the artifact, send the events unless a run already has, and log the outcome."""
+    store, line = Destination(root), "Published version %d of %s."
+    publish_report(manifest.report, str(store), manifest)
+    if manifest.page and not store.marked(manifest.version, "announced"):
+        try:
+            events.send(events.published(store, manifest))
+        except StratifyError as error:
+            raise StratifyError(
+                f"Version {manifest.version} of {store} is published, but not announced: {error} "
+                "Let POST /api/events through to the server; the next run then sends it."
+            ) from None
+        store.mark(manifest.version, "announced")
+    if manifest.created < started:
+        line = "Nothing changed: version %d of %s is still the latest."
+    elif not manifest.page:
+        line = "This was a dry run. A real one would publish version %d of %s."
+    get_run_logger().info(line, manifest.version, printable(str(store)))
+
+
+@contextmanager
+def refusals(
+    destination: Address | None, dry_run: bool = False, data: Dataset | None = None
+) -> Iterator[None]:
+    """Tell Prefect why a run is refused, with an artifact and, unless it is a dry run, an event."""
+    try:
+        yield
+    except (StaleHistory, TransientStorageError):
+        raise  # these are tried again
+    except StratifyError as error:
+        with suppress(Exception):  # nothing may hide the reason for the refusal
+            if destination:
+                _refused(_name_of(destination), error, dry_run, data)
+        raise
+
+
+def _refused(destination: str, error: StratifyError, dry_run: bool, data: Dataset | None) -> None:
+    reason = storable(str(error))
+    if isinstance(error, ValidationFailed):
+        publish_report(error.report, None if dry_run else destination, data=data)
+    else:
+        text = refusal_as_markdown(destination.rpartition("/")[2], reason)
+        create_markdown_artifact(text, key=None if dry_run else _key(destination))
+    if not dry_run:
+        events.send([events.refused(destination, reason)])
+
+
+def _name_of(destination: Address) -> str:
+    """Name a destination without connecting to it, which may be what failed."""
+    if isinstance(destination, str) and "://" in destination:
+        refuse_password(destination)
+        return destination.strip().partition("?")[0].rstrip("/")
+    return str(Destination(destination))
+
+
+def _key(destination: str | None) -> str | None:
+    """A destination's reports share a key, so the UI shows them as one artifact's history."""
+    if destination is None:
+        return None
+    slug = re.sub("[^a-z0-9]+", "-", destination.rpartition("/")[2].lower())[:40].strip("-")
+    return "-".join(filter(None, ["split", slug, fingerprint(destination)[:8]]))
 
 
 def _inputs(paths: list[str], options: dict[str, Any]) -> dict[str, str]:
     source = paths[0] if paths else "a table in memory"
     if paths[1:]:
         source += f" and {counted(len(paths) - 1, 'more file')}"
-    conditions = " and ".join(starmap(_condition, options["where"])) or "none"
-    return {"source": source, "conditions": conditions, "seed": str(options["seed"])}
-
-
-def _condition(column: str, operator: str, operand: Any) -> str:
-    if isinstance(operand, list):
-        return f"{column} {operator} ({listed(operand)})"
-    return f"{column} {operator} {'null' if operand is None else operand}"
-
-
-def announce(root: Location, manifest: Manifest) -> None:
-    """Emit the version's event, unless a run already has, and log what this run came to."""
-    store = Destination(root)
-    if not store.marked(manifest.version, "announced"):
-        _emit(_event(store, manifest))
-        store.mark(manifest.version, "announced")
-    started = TaskRunContext.get().task_run.start_time  # type: ignore[union-attr]
-    if started and manifest.created < started:
-        line = "Nothing changed: version %d of %s is still the latest."
-    else:
-        line = "Published version %d of %s."
-    get_run_logger().info(line, manifest.version, printable(str(store)))
-
-
-def _event(store: Destination, manifest: Manifest) -> Event:
-    run = {
-        "prefect.resource.id": f"prefect.flow-run.{flow_run.id}",
-        "prefect.resource.role": "flow-run",
+    return {
+        "source": source,
+        "conditions": as_typed(options["where"]),
+        "seed": str(options["seed"]),
     }
-    return Event.model_validate(
-        {
-            # Runs that race to announce one version send one id, which triggers fire on once.
-            "id": uuid.uuid5(uuid.NAMESPACE_URL, manifest.page),
-            "event": PUBLISHED,
-            "resource": {
-                "prefect.resource.id": f"prefect-stratify.destination.{store}",
-                "prefect.resource.name": str(store),
-            },
-            "related": [run] if flow_run.id else [],
-            "payload": {"destination": str(store), "version": manifest.version},
-        }
-    )
-
-
-def _emit(event: Event) -> None:
-    """Return only once the server has the event.
-
-    `emit_event` only queues it, and for a websocket, which a proxy may refuse.
-    """
-    try:
-        with get_client(sync_client=True) as client:
-            client.request("POST", "/events", json=[event.model_dump(mode="json")])
-    except Exception as error:  # the client's classes vary, and their text holds the server's URL
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        raise StratifyError(
-            f"Version {event.payload['version']} of {event.payload['destination']} is published, "
-            f"but not announced: Prefect's server did not take the event "
-            f"({f'status {status}' if status else type(error).__name__}). "
-            "Let POST /api/events through to the server; the next run then sends it."
-        ) from None

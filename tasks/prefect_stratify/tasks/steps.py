@@ -1,5 +1,7 @@
 """The five steps as Prefect tasks. Each is thin: a plain function in `steps` does the work."""
 
+from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 from prefect import task
@@ -21,7 +23,7 @@ from ..steps.bin import Strata
 from ..steps.load import Loaded
 from ..steps.split import Assignment
 from ..storage import Address, by_store
-from .announcing import announce, publish_report
+from .announcing import announce, publish_report, refusals
 from .caching import PREFIX, SplitCache, cache_key
 from .credentials import loaded_with, locate, storage_options
 from .shards import fan_out
@@ -47,25 +49,29 @@ def load(
     destination: Address | None = None,
     *,
     credentials: str | None = None,
+    dry_run: bool = False,
     **reading: Any,
 ) -> Loaded:
     """Hash a file, folder, glob, list of those or table, and read the columns that decide.
 
     The rows are looked up in the `destination`, and files that it has seen are not hashed again.
     """
-    options = by_store(storage_options(credentials), source, destination)
-    head = Destination(destination, options).head(spec.restart) if destination else None
-    opened = loading.source_for(
-        source, spec, Reading(**reading), options, head.stamps() if head else None
-    )
-    opened.fan_out = fan_out
-    return loading.load(opened, spec, head.destination.root if head else None)
+    with refusals(destination, dry_run):
+        options = by_store(storage_options(credentials), source, destination)
+        head = Destination(destination, options).head(spec.restart) if destination else None
+        opened = loading.source_for(
+            source, spec, Reading(**reading), options, head.stamps() if head else None
+        )
+        opened.fan_out = fan_out
+        data = loading.load(opened, spec, head.destination.root if head else None)
+    return replace(data, dry_run=dry_run)
 
 
 @task(name="bin-if-continuous", **_UNCACHED)
 def bin_if_continuous(data: Loaded, spec: SplitSpec) -> Strata:
     """Turn each `by` column into strata."""
-    return binning.bin_if_continuous(data, spec)
+    with refusals(data.destination, data.dry_run):
+        return binning.bin_if_continuous(data, spec)
 
 
 @task(
@@ -84,12 +90,13 @@ def stratified_split(
     credentials: str | None = None,
 ) -> Assignment:
     """Give every row a part, building on the destination's history if one is given."""
-    data, transaction = loaded_with(data, spec, destination, credentials), get_transaction()
-    key = str(transaction and transaction.key) if destination else ""
-    # Otherwise a split on one history would be stored under the key of another.
-    if PREFIX in key and cache_key(data, strata, spec) not in key:
-        raise StaleHistory(f"Another run has just published in {destination}. Split again.")
-    return splitting.stratified_split(data, strata, spec, data.known)
+    with refusals(destination or data.destination, data.dry_run):
+        data, transaction = loaded_with(data, spec, destination, credentials), get_transaction()
+        key = str(transaction and transaction.key) if destination else ""
+        # Otherwise a split on one history would be stored under the key of another.
+        if PREFIX in key and cache_key(data, strata, spec) not in key:
+            raise StaleHistory(f"Another run has just published in {destination}. Split again.")
+        return splitting.stratified_split(data, strata, spec, data.known)
 
 
 @task(name="validate-proportions", **_UNCACHED)
@@ -116,10 +123,9 @@ def persist(
     **writing: Any,
 ) -> Manifest:
     """Publish the next version, with the destination's artifact and the event."""
-    root = locate(destination, credentials, data.source.place)
-    if not report.passed:
-        publish_report(report, root, data=data)
-    manifest = persisting.persist(data, assignment, report, root, Writing(**writing))
-    publish_report(manifest.report, root, manifest)
-    announce(root, manifest)
+    started, writing = datetime.now(UTC), {"dry_run": data.dry_run, **writing}
+    with refusals(destination, writing["dry_run"], data):
+        root = locate(destination, credentials, data.source.place)
+        manifest = persisting.persist(data, assignment, report, root, Writing(**writing))
+    announce(root, manifest, started)
     return manifest

@@ -31,7 +31,7 @@ class TestCases:
         split = ps.split(classes(a=5, b=4, c=1), by="y", seed=seed)
         assert tally(split, "test") == {"a": 1, "b": 1}
         assert [(each.name, each.parts) for each in split.report.absent] == [("c", ["test"])]
-        assert split.report.passed and "'c'" in split.report.warnings[0]
+        assert split.report.passed and "absent from test: 'c'" in split.report.notes[0]
 
     def test_a_rare_class_reaches_every_part(self, seed):
         split = ps.split(classes(a=16, b=4), by="y", sizes=THREE, seed=seed)

@@ -98,14 +98,14 @@ def test_a_test_window_rolls_while_the_rest_stays_put(out, key):
         sorted(moved(before, after)) == list(range(900, 950)) and second.report.changes.moved == 50
     )
     assert ps.split_file(days(105), out, key=key, **ROLLING) == second
-    with pytest.raises(ps.StratifyError, match=r"'test' would have to take 100 rows.*trained on"):
+    with pytest.raises(ps.StratifyError, match=r"100 rows would leave train.*trained on"):
         ps.split_file(days(95), out, key=key, **ROLLING)
 
 
 def test_a_cut_by_share_never_moves_back():
     earlier = ps.split(days(), time="ts", key="id")
     assert spans(ps.split(days(90), time="ts", key="id", previous=earlier))["test"] == (80, 89)
-    with pytest.raises(ps.StratifyError, match="would have to take"):
+    with pytest.raises(ps.StratifyError, match="would leave train"):
         ps.split(days(), time="ts", key="id", previous=ps.split(days(), by="y", key="id"))
 
 

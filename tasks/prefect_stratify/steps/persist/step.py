@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from ...core.arrays import tally
 from ...core.errors import StaleHistory, StratifyError, ValidationFailed
 from ...core.parts import UNSET
-from ...destination import Destination, Manifest, StoredFile
+from ...destination import Destination, Manifest
 from ...destination.attempts import Attempt, prune, sweep
-from ...destination.manifest import Recalled
+from ...destination.manifest import NO_FILE, Part, Recalled
 from ...destination.reuse import Reuse
 from ...destination.stamps import intact, listed_files, sealed
-from ...history import changes_after, write_history
+from ...history import History, changes_after, write_history
 from ...options import Writing
 from ...report import Changes, Report
 from ...storage import Location, storage_errors
@@ -20,8 +20,6 @@ from ..load import Loaded, loaded_for
 from ..split import ALGORITHM, Assignment
 from ..validate import restarted, unexplained_moves
 from .writing import write_parts
-
-_RECENT_VERSIONS = 12
 
 
 def persist(
@@ -32,24 +30,29 @@ def persist(
     baseline = data.baseline
     assert baseline
     store, repeats = baseline.store, baseline.repeats
-    with baseline.unless_overtaken():
+    with store.unless_overtaken(baseline.head.version):
         _refuse_mismatch(data, assignment, report, store)
     if manifest := baseline.standing(writing):
         data.source.verify()
-        tidy(store, manifest.version, writing)
-        return manifest
+        return unchanged(store, manifest, writing)
     if repeats and baseline.parent:
-        unchanged = Changes(kept=report.rows, new=0, returned=0, gone=0)
-        report = report.model_copy(update={"changes": unchanged})
+        all_kept = Changes(kept=report.rows, new=0, returned=0, gone=0)
+        report = report.model_copy(update={"changes": all_kept})
     elif baseline.spec.restart and baseline.head.version and not repeats:
         report = restarted(report, baseline.before_restart(data), assignment)
     format = writing.format or format_of(data.source)
     output = output_for(data.source, format, data.codes, data.spec.key)
+    planned = _planned(data, assignment, report, output)
     with storage_errors(f"write to {store}"):
+        if writing.dry_run:
+            data.source.verify()
+            if repeats and repeats.format == format and baseline.history:
+                return repeats.without_files() if _only_lost_files(store, repeats) else planned
+            return planned
         sweep(store, baseline.head.version)
         with Attempt(store, baseline.head.version + 1) as attempt:
-            with baseline.unless_overtaken(), storage_errors(f"write to {store}"):
-                manifest = _write(attempt, data, assignment, report, output)
+            with store.unless_overtaken(baseline.head.version), storage_errors(f"write to {store}"):
+                manifest = _write(attempt, planned, data, assignment, output)
             data.source.verify()
             if repeats and baseline.history and _restore(store, repeats, manifest):
                 return repeats
@@ -59,12 +62,15 @@ def persist(
     return manifest
 
 
-def tidy(store: Destination, latest: int, writing: Writing) -> None:
-    """What even a run that publishes nothing does."""
+def unchanged(store: Destination, latest: Manifest, writing: Writing) -> Manifest:
+    """End a run that has nothing to publish. It still clears up and prunes."""
+    if writing.dry_run:
+        return latest.without_files()
     with storage_errors(f"write to {store}"):
-        sweep(store, latest)
+        sweep(store, latest.version)
         if writing.keep:
-            prune(store, latest, writing.keep)
+            prune(store, latest.version, writing.keep)
+    return latest
 
 
 def _refuse_mismatch(
@@ -73,8 +79,7 @@ def _refuse_mismatch(
     if not report.passed:
         raise ValidationFailed(report)
     sizes = dict(zip(assignment.names, tally(assignment.parts, UNSET + 1).tolist(), strict=False))
-    reported = {name: part.rows for name, part in report.parts.items()}
-    if assignment.made_from != data.order_hash or sizes != reported:
+    if assignment.made_from != data.order_hash or sizes != report.sizes():
         raise StratifyError(
             "The data, the assignment and the report do not belong together. "
             "Pass persist what the other four steps made from one source."
@@ -88,32 +93,20 @@ def _refuse_mismatch(
         raise ValidationFailed(report.model_copy(update={"passed": False, "failures": failures}))
 
 
-def _write(
-    attempt: Attempt, data: Loaded, assignment: Assignment, report: Report, output: Output
-) -> Manifest:
+def _planned(data: Loaded, assignment: Assignment, report: Report, output: Output) -> Manifest:
+    """Describe the next version, all but its files."""
     assert data.baseline
-    store, parent, page = attempt.destination, data.baseline.parent, attempt.folder / "report.html"
-    earlier = sorted(parent.recent.items())[1 - _RECENT_VERSIONS :] if parent else []
-    recent = {**dict(earlier), attempt.version: {n: part.rows for n, part in report.parts.items()}}
-
-    def write_the_rest() -> tuple[StoredFile, list[StoredFile]]:
-        changes = changes_after(data.recall, data, assignment, attempt.version)
-        before = data.recall.stored if data.recall else None
-        stored = write_history(changes, before, parent, store, attempt.name)
-        page.write(report.html(f"{store.root.name}, version {attempt.version}", recent).encode())
-        return stored
-
-    with ThreadPoolExecutor(1) as aside:
-        stored_history = aside.submit(write_the_rest)
-        reuse = Reuse(data.extents[0], output, store, data.baseline.head.latest)
-        parts, shards = write_parts(data, assignment, output, attempt.folder, reuse)
+    parent, version = data.baseline.parent, data.baseline.head.version + 1
+    recalled = Recalled(
+        digest=assignment.built_on, warnings=assignment.warnings, notes=assignment.notes
+    )
     return Manifest.model_validate(
         {
             "algorithm": ALGORITHM,
-            "version": attempt.version,
+            "version": version,
             "parent": parent.version if parent else None,
             "created": datetime.now(UTC),
-            "destination": str(store),
+            "destination": str(data.baseline.store),
             "sources": data.source.described(),
             "content_hash": data.content_hash,
             "table_version": data.source.table_version,
@@ -123,21 +116,57 @@ def _write(
             "format": output.format,
             "source_format": format_of(data.source),
             "text": output.stored,
-            "parts": sealed(parts, attempt.folder),
-            "shards": shards,
-            "history": stored_history.result()[0],
-            "history_files": stored_history.result()[1],
-            "recalled": None
-            if assignment.adopted
-            else Recalled(
-                digest=assignment.built_on, warnings=assignment.warnings, notes=assignment.notes
-            ),
+            "parts": {
+                name: Part(path="", rows=rows, checksum="", files=[])
+                for name, rows in report.sizes().items()
+            },
+            "history": NO_FILE,
+            "recalled": None if assignment.adopted else recalled,
             "built_on": parent.history.checksum if parent else None,
-            "page": str(page),
-            "recent": recent,
+            "page": "",
+            "recent": parent.recent_with(version, report) if parent else {version: report.sizes()},
             "report": report,
         }
     )
+
+
+def _write(
+    attempt: Attempt, planned: Manifest, data: Loaded, assignment: Assignment, output: Output
+) -> Manifest:
+    assert data.baseline
+    store, parent = attempt.destination, data.baseline.parent
+
+    def write_the_rest() -> Manifest:
+        sampled = output.once_per_key
+        changes = changes_after(data.recall, data, assignment, attempt.version, sampled=sampled)
+        before = data.recall.stored if data.recall else None
+        return recorded(attempt, planned, changes, before, parent)
+
+    with ThreadPoolExecutor(1) as aside:
+        manifest = aside.submit(write_the_rest)
+        reuse = Reuse(data.extents[0], output, store, data.baseline.head.latest)
+        parts, shards = write_parts(data, assignment, output, attempt.folder, reuse)
+    written = {"parts": sealed(parts, attempt.folder), "shards": shards, "text": output.stored}
+    return manifest.result().model_copy(update=written | {"created": datetime.now(UTC)})
+
+
+def recorded(
+    attempt: Attempt,
+    planned: Manifest,
+    changes: History,
+    before: History | None,
+    parent: Manifest | None,
+) -> Manifest:
+    """Write a version's history and its page, and add them to its manifest."""
+    log, files = write_history(changes, before, parent, attempt.destination, attempt.name)
+    (page := attempt.folder / "report.html").write(planned.html().encode())
+    return planned.model_copy(update={"history": log, "history_files": files, "page": str(page)})
+
+
+def _only_lost_files(store: Destination, latest: Manifest) -> bool:
+    """Tell whether all the files that a version still has are as they were published."""
+    there = listed_files(store.file(latest.page).parent)
+    return len(intact(store, latest)) == sum(file.path in there for file in latest.files())
 
 
 def _restore(store: Destination, latest: Manifest, fresh: Manifest) -> bool:
@@ -148,13 +177,12 @@ def _restore(store: Destination, latest: Manifest, fresh: Manifest) -> bool:
     """
     if [file.checksum for file in latest.files()] != [file.checksum for file in fresh.files()]:
         return False
-    there = listed_files(store.file(latest.page).parent)
-    if len(intact(store, latest)) != sum(file.path in there for file in latest.files()):
+    if not _only_lost_files(store, latest):
         return False
+    there = listed_files(store.file(latest.page).parent)
     for old, new in zip(latest.files(), fresh.files(), strict=True):
         if old.path not in there:
             store.file(new.path).move_to(store.file(old.path))
     if latest.page not in there:
-        heading = f"{store.root.name}, version {latest.version}"
-        store.file(latest.page).write(latest.report.html(heading, latest.recent).encode())
+        store.file(latest.page).write(latest.html().encode())
     return True

@@ -41,9 +41,13 @@ def stratified_split(
         _refuse_costly_conflicts(spec, names, sizes, constraints)
     if known and known.changed("sizes") and sizes is not None and not (sizes.all() or spec.time):
         empty, largest = [names[at] for at in np.flatnonzero(sizes == 0)], names[sizes.argmax()]
+        shares = Shares.of(spec.parts, int(sizes.sum()))
+        wanted = shares.weights[list(spec.parts).index(largest)] if largest in spec.parts else 0
+        rows = max(1, round(sizes.max() - sizes.sum() * wanted / shares.total))
         raise StratifyError(
-            f"Known rows keep their parts, so {listed(empty)} would be empty. "
-            f"Set `redraw` to {quoted(largest)} to fill it from that part alone."
+            f"Known rows keep their parts, so {listed(empty)} would be empty. Set `redraw` to "
+            f"{quoted(largest)} to fill it, which moves about {counted(rows, 'row')} out of "
+            "that part."
         )
     return Assignment(
         spec=spec,

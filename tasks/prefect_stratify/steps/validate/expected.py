@@ -18,6 +18,7 @@ class Expected:
 
     sizes: Floats
     weights: Floats  # each part's share of a stratum's `rows`
+    counts: Ints  # as they are, of the rows that `sizes` applies to
     rows: Ints
     missed: Mask
     missed_sizes: Mask
@@ -73,7 +74,16 @@ def expected_counts(
         )
     largest = drawn[shares.largest] if drawn else int(sizes.argmax())
     whole = shares if drawn == list(range(width)) else Shares(sizes, int(sizes.sum()), largest)
-    gap = largest_gap(open_counts, shares)
+    gap, drawn_counts = largest_gap(open_counts, shares), np.zeros_like(counts)
+    drawn_counts[:, drawn] = open_counts
     return Expected(
-        expected, weights, open_counts.sum(axis=1), missed, missed_sizes, largest, gap, whole
+        expected,
+        weights,
+        drawn_counts,
+        open_counts.sum(axis=1),
+        missed,
+        missed_sizes,
+        largest,
+        gap,
+        whole,
     )

@@ -1,11 +1,13 @@
 """The gate's own count of the known rows that a split has in another part."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...core.errors import counted
 from ...core.parts import by_names
 from ...history import Known
-from ...report import Report
+from ...report import Changes, Report, moves_in_words
 from ..split import Assignment
 
 
@@ -28,10 +30,26 @@ def unexplained_moves(known: Known | None, assignment: Assignment) -> list[str]:
     ]
 
 
+def move_warnings(changes: Changes | None, cut: Sequence[str] = ()) -> list[str]:
+    """Warn of rows that enter or leave test, unless they leave a part that is `cut` by ageing."""
+    moves = {
+        old: {new: rows for new, rows in entered.items() if "test" in (old, new)}
+        for old, entered in (changes.moves if changes else {}).items()
+        if old not in cut
+    }
+    if not any(moves.values()):
+        return []
+    return [
+        f"{moves_in_words(moves)} A model that was trained on an earlier version should not be "
+        "compared with a later one on this test part."
+    ]
+
+
 def restarted(report: Report, before: Known | None, assignment: Assignment) -> Report:
     """Add how many rows a restart moves, if the history before it can tell."""
-    changes = before and before.changes_after(assignment.parts, assignment.names)
+    changes = before.changes_after(assignment.parts, assignment.names) if before else None
     note = "This restarts the history. How many rows that moves cannot be told."
     if changes:
         note = f"This restarts the history, and {counted(changes.moved, 'known row')} moved."
-    return report.model_copy(update={"changes": changes, "notes": [note, *report.notes]})
+    update = {"changes": changes, "warnings": [*report.warnings, *move_warnings(changes)]}
+    return report.model_copy(update=update | {"notes": [note, *report.notes]})

@@ -10,12 +10,13 @@ from ...options import SplitSpec
 from ...report import PartSize, Report
 from ..bin import Strata, idle_options
 from ..split import Assignment, Shares, random_parts
+from .chance import Chance
 from .chronology import Chronology, report_drift
 from .distributions import correlations, describe
 from .expected import expected_counts
-from .gate import Gate, excuse_for
+from .gate import Excuse, Gate, excuse_for
 from .leaks import Leaks
-from .moves import unexplained_moves
+from .moves import move_warnings, unexplained_moves
 from .proportions import Proportions, count_table, misses
 
 _MOST_TARGETS, _PLOTTED_TARGETS = 50, 6
@@ -41,8 +42,14 @@ def validate_proportions(
         )
     gate = Gate(
         spec,
+        Chance(data, strata),
         failures=unexplained_moves(known, assignment),
-        warnings=[*data.warnings, *strata.warnings, *assignment.warnings],
+        warnings=[
+            *data.warnings,
+            *strata.warnings,
+            *assignment.warnings,
+            *move_warnings(assignment.changes, assignment.cut),
+        ],
         notes=[*assignment.notes, *data.notes, *idle_options(strata, spec)],
     )
     if data.keys and spec.duplicates != "auto":
@@ -68,9 +75,8 @@ def validate_proportions(
     leaks = Leaks(gate, data, assignment, parts)
     crossing_keys, crossing_rows = leaks.keys(audit), leaks.copies()
     leaks.pins()
-    missed = gate.missed_shares(
-        table, expected, excuse if audit else excuse_for(strata, assignment)
-    )
+    reason = (Excuse(excuse) if excuse else None) if audit else excuse_for(strata, assignment)
+    missed = gate.missed_shares(table, expected, reason, assignment.resized)
     chronology = Chronology(data.times, names, parts) if data.times else None
     if chronology:
         chronology.check(gate, spec, assignment.drawn, assignment.cut, strata)

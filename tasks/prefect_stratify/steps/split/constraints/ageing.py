@@ -1,4 +1,4 @@
-"""Constraints the parts that time decides. Rows may age from test toward train, and never back.
+"""Settling the parts that time decides. Rows may age from test toward train, and never back.
 
 Time falls into zones. Zone 0 is before every cut, and holds the parts that are drawn. Each part
 that is cut has the next one.
@@ -127,10 +127,16 @@ class Ageing:
     def _refuse_moving_back(self, name: str, trained: Mask) -> None:
         if count := int(np.count_nonzero(trained)):
             since = self.times.spell(self.times.values[trained].min())
+            known, first = self.constraints.known, next(iter(self.drawn), "an earlier part")
+            asked = known and any(map(known.changed, ("sizes", "time")))
+            remedy = (
+                "Cut later, as before." if asked else "Bring back the newest rows, or cut later."
+            )
             raise StratifyError(
-                f"{quoted(name)} would have to take {counted(count, 'row')} from earlier parts, "
-                f"which may have been trained on, from {since}. Bring back the newest rows, or "
-                "cut later. (`restart` would split anew, and move rows.)"
+                f"{quoted(name)} would begin at {since}, so {counted(count, 'row')} would leave "
+                f"{first if len(self.later) == 1 else f'{first} or another earlier part'} for it, "
+                f"and a model may have been trained on them. {remedy} Or set `restart` to split "
+                f"anew, which moves those {count:,}, and could move any row that is drawn."
             )
 
     def _refuse_pins(self, held: Ints, zones: Ints) -> None:
