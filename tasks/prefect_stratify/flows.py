@@ -39,7 +39,12 @@ def split_dataset(
     destination: Annotated[str, Field(description=DESTINATION)],
     **options: Unpack[FlowOptions],
 ) -> Manifest:
-    """Split a table into parts that keep the target's distribution, and publish them."""
+    """Split a table into parts that keep the target's distribution, and publish them.
+
+    For example:
+
+        split_dataset("loans.csv", "splits/loans", by="defaulted", key="customer_id")
+    """
     with refusals(destination, options.get("dry_run") is True):
         if is_stream(source):  # Prefect records a flow's parameters, and may read a stream's rows
             raise StratifyError(
@@ -66,7 +71,12 @@ def split_dataset(
 
 @flow(name="roll-back-dataset", persist_result=False)
 def roll_back_dataset(destination: str, version: int, credentials: str | None = None) -> Manifest:
-    """Publish an earlier version's parts again, and announce them as any new version."""
+    """Publish an earlier version's parts again, and announce them as any new version.
+
+    For example:
+
+        roll_back_dataset("splits/loans", 1)
+    """
     started, root = datetime.now(UTC), locate(destination, credentials)
     manifest = rollback(root, version)
     announce(root, manifest, started)

@@ -35,7 +35,7 @@ Direct = Annotated[bool, Parameter(help="Run without Prefect.", group=_PANELS[OU
 
 
 def typed_in(name: str, field: FieldInfo) -> tuple[Any, Any]:
-    """Options arrive as text, and their models read it as they do for every other interface."""
+    """Declare an option as text, which its model then reads as it does for any interface."""
     kind: Any = list[str] if name in _REPEATABLE else str
     text = field.description or ""
     if name in _REPEATABLE:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def say(text: object) -> None:
-    """The exit status is of the work, whether or not anyone is left to read about it."""
+    """Print a text, and go on even if nobody is left to read it."""
     try:
         print(text, flush=True)
     except OSError:
@@ -38,7 +38,7 @@ def summary(manifest: "Manifest", note: str) -> str:
 
 @contextmanager
 def progress() -> Iterator[None]:
-    """A bar for each pass over the source, on a terminal."""
+    """Show a bar for each pass over the source, on a terminal."""
     if not sys.stderr.isatty():
         yield
         return

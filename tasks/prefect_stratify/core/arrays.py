@@ -14,7 +14,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 
 def code_type(count: int) -> type[np.integer[Any]]:
-    """The narrowest type for codes below `count`."""
+    """Choose the narrowest type for codes below `count`."""
     return np.uint8 if count <= 1 << 8 else np.uint16 if count <= 1 << 16 else np.int32
 
 
@@ -45,7 +45,7 @@ def tally(codes: Ints, count: int) -> Ints:
 
 
 def cross_tally(codes: Ints, count: int, others: Ints, other_count: int) -> Ints:
-    """How often each pair of codes occurs, as a `count` × `other_count` table."""
+    """Count how often each pair of codes occurs, as a `count` × `other_count` table."""
     cells = count * other_count
     kind = code_type(cells + 1)
     pairs = codes.astype(kind)
@@ -55,14 +55,14 @@ def cross_tally(codes: Ints, count: int, others: Ints, other_count: int) -> Ints
 
 
 def starts_of(lengths: Ints) -> Ints:
-    """Where each of some consecutive runs begins, and where the last one ends."""
+    """Compute where each of some consecutive runs begins, and where the last one ends."""
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
-    """The ranges that begin at `starts`, one after another."""
+    """Join the ranges that begin at `starts`, one after another."""
     ends = np.cumsum(lengths)
     joined: Ints = np.repeat(starts - ends + lengths, lengths)
     joined += np.arange(len(joined))
@@ -70,14 +70,14 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
 
 
 def run_heads(ranked: NDArray[Any]) -> Mask:
-    """Whether each value differs from the one before it."""
+    """Tell whether each value differs from the one before it."""
     heads = np.ones(len(ranked), bool)
     np.not_equal(ranked[1:], ranked[:-1], out=heads[1:])
     return heads
 
 
 def sort_hashes(hashes: Hashes) -> tuple[Ints, Hashes]:
-    """A stable argsort and the sorted hashes.
+    """Give a stable argsort and the sorted hashes.
 
     NumPy sorts values several times faster than it argsorts them. So each hash's position
     takes the place of its low bits, and the few hashes that those bits told apart are mended.
@@ -117,7 +117,9 @@ def sort_hashes(hashes: Hashes) -> tuple[Ints, Hashes]:
 
 
 def dense_ranks(hashes: Hashes) -> tuple[Ints, Ints, Ints]:
-    """Each hash's rank among the distinct hashes, a stable argsort, and where ranks begin in it."""
+    """Give each hash's rank among the distinct hashes, a stable argsort, and where ranks begin in
+    it.
+    """
     order, ranked = sort_hashes(hashes)
     heads = run_heads(ranked)
     ranks = np.cumsum(heads, dtype=np.int32)
@@ -126,7 +128,9 @@ def dense_ranks(hashes: Hashes) -> tuple[Ints, Ints, Ints]:
 
 
 def find(sought: Hashes, held: Hashes) -> tuple[Ints, Mask]:
-    """Where each of some sorted hashes is or would go among others, and whether it is there."""
+    """Find where each of some sorted hashes is or would go among others, and whether it is
+    there.
+    """
     places, found = np.zeros(len(sought), np.int32), np.zeros(len(sought), bool)
 
     def look(block: slice) -> None:
@@ -141,7 +145,7 @@ def find(sought: Hashes, held: Hashes) -> tuple[Ints, Mask]:
 
 
 def places_among(sought: Hashes, held: Hashes) -> tuple[Ints, Ints]:
-    """Which of some hashes, in any order, are among sorted ones, and where."""
+    """Find which of some hashes, in any order, are among sorted ones, and where."""
     order, ranked = sort_hashes(sought)
     places, found = find(ranked, held)
     return order[found], places[found]
@@ -157,6 +161,6 @@ class Sieve:
         self._maybe[self.hashes >> self._shift] = True
 
     def found_in(self, hashes: Hashes) -> Ints:
-        """The positions of those of `hashes` that are among these."""
+        """Find the positions of those of `hashes` that are among these."""
         rows = np.flatnonzero(self._maybe.take((hashes >> self._shift).view(np.int64)))
         return np.sort(rows[places_among(hashes[rows], self.hashes)[0]])

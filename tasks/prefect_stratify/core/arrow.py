@@ -47,7 +47,7 @@ def list_lengths(array: pa.Array) -> Ints:
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:
-    """The numbers, times or booleans in an array. What stands for a null is arbitrary."""
+    """Convert numbers, times or booleans to NumPy. What stands for a null is arbitrary."""
     if array.type == pa.bool_():
         return to_numpy(array.cast(pa.uint8())).view(np.bool_)
     kind = array.type
@@ -59,7 +59,7 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
 
 
 def where_true(array: pa.Array) -> Mask:
-    """A boolean array as NumPy's, with null as false."""
+    """Convert a boolean array to NumPy, with null as false."""
     return to_numpy(pc.and_kleene(array, array.is_valid()) if array.null_count else array)
 
 
@@ -86,7 +86,7 @@ def text(value: str) -> pa.Scalar:
 
 
 def bytes_of(array: pa.Array) -> tuple[NDArray[np.uint8], Ints]:
-    """The bytes behind text or binary values, and where each value starts and the last ends."""
+    """Get the bytes behind text or binary values, and where each value starts and the last ends."""
     if not len(array):
         return np.empty(0, np.uint8), np.zeros(1, np.int32)
     _, offsets, data = array.buffers()
@@ -96,14 +96,14 @@ def bytes_of(array: pa.Array) -> tuple[NDArray[np.uint8], Ints]:
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:
-    """A table's column as one array."""
+    """Get a table's column as one array."""
     if column.num_chunks == 1:
         return column.chunk(0)
     return pa.concat_arrays(column.chunks) if column.num_chunks else pa.nulls(0, column.type)
 
 
 def plain(array: pa.Array) -> pa.Array:
-    """The same values in a layout that every compute function takes."""
+    """Put the same values in a layout that every compute function takes."""
     if isinstance(array, pa.ExtensionArray):
         return _uuid_texts(array.storage) if array.type == pa.uuid() else plain(array.storage)
     if pa.types.is_dictionary(array.type):
@@ -143,7 +143,7 @@ def without_views(field: pa.Field) -> pa.Field:
 
 
 def widened(field: pa.Field) -> pa.Field:
-    """With room for the values of several dictionaries."""
+    """Widen a dictionary type, so that it has room for the values of several dictionaries."""
     kind = field.type
     narrow = pa.types.is_dictionary(kind) and kind.index_type.bit_width < 32
     return (
@@ -154,19 +154,19 @@ def widened(field: pa.Field) -> pa.Field:
 
 
 def leaves(array: pa.Array) -> list[pa.Array]:
-    """The arrays of plain values inside a nested one."""
+    """List the arrays of plain values inside a nested one."""
     if pa.types.is_struct(array.type):
         return [leaf for child in array.flatten() for leaf in leaves(child)]
     return leaves(array.values) if array.type.num_fields else [array]
 
 
 def largest_size(array: pa.Array) -> float:
-    """How far from zero the furthest number is."""
+    """Tell how far from zero the furthest number is."""
     return float(max(abs(value or 0) for value in pc.min_max(array).as_py().values()))
 
 
 def matches(array: pa.Array, pattern: str) -> Mask:
-    """Whether each text is, from end to end, what a regular expression describes."""
+    """Tell whether each text is, from end to end, what a regular expression describes."""
     return where_true(pc.match_substring_regex(array, f"^(?:{pattern})$"))
 
 

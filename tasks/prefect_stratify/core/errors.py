@@ -44,7 +44,7 @@ class StaleHistory(StratifyError):
 
 
 def listed(items: Sequence[object], total: int | None = None, most: int = 5) -> str:
-    """The first few items, quoted, and how many more there are."""
+    """Quote the first few items, quoted, and how many more there are."""
     shown = items[:most]
     more = (len(items) if total is None else total) - len(shown)
     return ", ".join(quoted(item) for item in shown) + (f" and {more:,} more" if more else "")
@@ -55,7 +55,7 @@ def quoted(item: object) -> str:
 
 
 def storable(text: str) -> str:
-    """With what UTF-8 cannot hold written out, as the accents in a Latin-1 file name."""
+    """Escape what UTF-8 cannot hold, such as the accents in a Latin-1 file name."""
     return text.encode(errors="backslashreplace").decode()
 
 
@@ -64,7 +64,7 @@ def shortened(text: str, most: int = 80) -> str:
 
 
 def gist(error: BaseException | str) -> str:
-    """The first line of another library's message."""
+    """Take the first line of another library's message."""
     return shortened(str(error).strip().partition("\n")[0].rstrip("."), 300)
 
 

@@ -15,7 +15,7 @@ _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
 def mix(hashes: Hashes) -> Hashes:
-    """SplitMix64's finalizer, in place. It maps distinct hashes to distinct hashes."""
+    """Apply SplitMix64's finalizer, in place. It maps distinct hashes to distinct hashes."""
     spare = hashes >> 30
     hashes ^= spare
     hashes *= _FIRST
@@ -37,7 +37,7 @@ def checksum(data: Any) -> str:
 
 
 def fingerprint(value: Any) -> str:
-    """The checksum of a value that JSON can hold."""
+    """Compute the checksum of a value that JSON can hold."""
     return checksum(json.dumps(value, sort_keys=True).encode())
 
 
@@ -49,13 +49,13 @@ class Dice:
         self._rolled = 0
 
     def of(self, hashes: Hashes) -> Hashes:
-        """One random hash for each given hash: equal hashes get equal ones."""
+        """Give one random hash for each given hash: equal hashes get equal ones."""
         out = np.empty(len(hashes), np.uint64)
         over_blocks(lambda rows: self._draw(hashes[rows], out[rows]), len(out))
         return out
 
     def roll(self, count: int) -> Hashes:
-        """The next random hashes."""
+        """Draw the next random hashes."""
         first, out = self._rolled, np.empty(count, np.uint64)
         self._rolled += count
 

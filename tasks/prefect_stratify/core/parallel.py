@@ -53,7 +53,7 @@ def packed(items: Sequence[T], weight: Callable[[T], float], most: float) -> lis
 
 
 def threads_each(jobs: int) -> int:
-    """The threads that each of so many simultaneous jobs may use."""
+    """Count the threads that each of so many simultaneous jobs may use."""
     return max(1, THREADS // max(1, jobs))
 
 
@@ -67,7 +67,7 @@ def over_blocks(work: Callable[[slice], R], rows: int, block: int = BLOCK) -> li
 
 
 def streamed(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R, None, None]:
-    """Like `map`, with a few items read and worked on ahead of the consumer."""
+    """Apply a function as `map` does, working on a few items ahead of the consumer."""
     if threads < 2:
         yield from map(work, items)
         return

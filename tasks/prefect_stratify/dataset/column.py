@@ -56,7 +56,7 @@ class Labels:
 
 
 def compact(array: pa.Array, name: str, *, sparse: bool) -> Coded:
-    """With `sparse`, a batch of 0s and 1s keeps only the positions of its 1s."""
+    """Encode a batch compactly. With `sparse`, 0s and 1s become the positions of the 1s."""
     if not (pa.types.is_dictionary(array.type) and arrow.is_text(array.type.value_type)):
         array = arrow.plain(array)
     kind, rows = array.type, len(array)
@@ -121,7 +121,7 @@ def _encode(array: pa.Array) -> Coded:
 
 
 def join(batches: list[Coded]) -> Column:
-    """Batches whose values have one type, as one column."""
+    """Join batches whose values have one type, as one column."""
     pooled = (
         batches[0].values if len(batches) == 1 else pa.concat_arrays([c.values for c in batches])
     )
@@ -153,7 +153,7 @@ def join(batches: list[Coded]) -> Column:
 
 
 def _distinct(array: pa.Array) -> tuple[pa.Array, Ints, Ints | None]:
-    """The sorted distinct values, each value's place among them, and perhaps an argsort."""
+    """Find the sorted distinct values, each value's place among them, and perhaps an argsort."""
     if array.type == pa.null() or not len(array):
         return array[:0], np.zeros(len(array), np.int32), None
     if arrow.is_text(array.type) or arrow.is_bytes(array.type) or pa.types.is_decimal(array.type):
@@ -192,7 +192,7 @@ def _distinct(array: pa.Array) -> tuple[pa.Array, Ints, Ints | None]:
 
 
 def _sortable(numbers: Ints) -> Hashes:
-    """Hashes that sort as the numbers do."""
+    """Make hashes that sort as the numbers do."""
     if numbers.dtype.kind in "ub":
         return numbers.astype(np.uint64)
     if numbers.dtype.kind == "f":

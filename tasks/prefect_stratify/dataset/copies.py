@@ -15,7 +15,7 @@ _OWN_COPIES = 4  # of a value's occurrences, so many may be put down to a row's 
 
 
 def with_copies(data: Dataset, spec: SplitSpec) -> Dataset:
-    """With the sets of identical rows that `duplicates` keeps in one part."""
+    """Add the sets of identical rows that `duplicates` keeps in one part."""
     spec = data.settled(spec)
     auto = spec.duplicates == "auto" and spec.method != "floor"
     if not (auto or spec.duplicates == "together"):
@@ -59,7 +59,7 @@ def _smallest_share(spec: SplitSpec, rows: int) -> float:
 
 
 def _some_column_is_distinct(data: Dataset) -> bool:
-    """An id or a measurement shows at once that no two rows are alike."""
+    """Look for an id or a measurement, which shows at once that no two rows are alike."""
     if data.rows < _SAMPLED_ROWS:
         return False
     names = data.columns[:: len(data.columns) // 32 + 1]
@@ -73,7 +73,8 @@ def _some_column_is_distinct(data: Dataset) -> bool:
 
 
 def _chance(data: Dataset, features: list[str], largest: float) -> float:
-    """The share of rows that would have a twin if the columns were shuffled, each on its own.
+    """Estimate the share of rows that would have a twin if the columns were shuffled, each on its
+    own.
 
     Rows that make up over the `largest` share are no evidence, since they are shared out anyway.
     """

@@ -87,7 +87,10 @@ class Dataset:
         return sum(extent.rows for extent in self.extents)
 
     def settled(self, spec: SplitSpec) -> SplitSpec:
-        """The spec with this table's own names. It must ask for the columns that were loaded."""
+        """Give the spec with this table's own names.
+
+        It must ask for the columns that were loaded.
+        """
         for name in _LOADED:
             if getattr(spec, name) not in (getattr(self.asked, name), getattr(self.spec, name)):
                 raise StratifyError(f"The data was loaded with another `{name}`. Use one spec.")
@@ -96,11 +99,11 @@ class Dataset:
         return spec.model_copy(update={name: getattr(self.spec, name) for name in _LOADED})
 
     def only(self, values: Ints) -> Ints:
-        """From a value for each of the sources' rows, those of these rows."""
+        """Pick these rows' values, given a value for each of the sources' rows."""
         return values if self.kept is None else values[self.kept]
 
     def identity(self) -> Identity:
-        """What a new history knows the rows by."""
+        """Give what a new history knows the rows by."""
         known = self.keys or (self.contents and self.contents.by_occurrence)
         assert known
         return known
@@ -113,7 +116,7 @@ class Dataset:
         )
 
     def respellings(self) -> tuple[Ints, Hashes] | None:
-        """The rows whose key is also here in another spelling, and that key folded."""
+        """Find the rows whose key is also here in another spelling, and that key folded."""
         if self.keys is None or (units := self.folded_units()) is None:
             return None
         ranked = np.sort(units)
@@ -124,7 +127,7 @@ class Dataset:
         return rows, folded[rows]
 
     def schema(self) -> list[tuple[str, str]]:
-        """Each column and its type, without what is only a way of storing it."""
+        """List each column and its type, without what is only a way of storing it."""
         fields = self.source.declared(self.source.content())
         kinds = (f.type.value_type if pa.types.is_dictionary(f.type) else f.type for f in fields)
         return [
@@ -133,7 +136,7 @@ class Dataset:
         ]
 
     def positions(self, rows: Ints) -> Ints:
-        """Where some of these rows are among the sources'."""
+        """Find where some of these rows are among the sources'."""
         return rows if self.kept is None else np.flatnonzero(self.kept)[rows]
 
     def row_name(self, row: int) -> str:

@@ -64,7 +64,10 @@ class Keeping:
 
 
 def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = True) -> Dataset:
-    """Unless `whole`, what only a report or a history needs is left for `completed`."""
+    """Make the first pass over some sources.
+
+    Unless `whole`, what only a report or a history needs is left for `completed`.
+    """
     spec = _settled(asked, sources[0], alone=not sources[1:])
     columns = _shared_columns(sources, spec.pin)
     deciding = [*spec.by, *(name for name, _, _ in spec.where), *filter(None, [spec.pin])]
@@ -131,14 +134,17 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
 
 
 def _pooled(hashes: Hashes) -> Hashes:
-    """In Arrow's memory pool, which gives memory back when asked. malloc keeps small blocks."""
+    """Copy into Arrow's memory pool, which unlike malloc gives memory back when asked."""
     copy = np.frombuffer(pa.allocate_buffer(hashes.nbytes), np.uint64)
     copy[:] = hashes
     return copy
 
 
 def _joined(batches: list[Kept], of: object) -> Hashes:
-    """The batches' hashes, which they let go of. Keys that folding leaves alone are their own."""
+    """Join the batches' hashes, and free their copies.
+
+    A key that folding leaves alone is its own.
+    """
     hashes = np.concatenate(
         [b.hashes.pop(of) if of in b.hashes else b.hashes["row"] for b in batches]
     )
@@ -159,7 +165,7 @@ def sample_of(data: Dataset, batches: Sequence[Found[Any]]) -> Sample:
 
 
 def _settled(spec: SplitSpec, source: Source, *, alone: bool) -> SplitSpec:
-    """`a, b` is two columns, unless there is one of that name.
+    """Settle the columns' names: `a, b` is two columns, unless there is one of that name.
 
     A source may bring a key, but not to an audit: two folders can each have a cat/1.jpg.
     """

@@ -88,7 +88,7 @@ class Identity:
         return Identity(occurring(self.hashes, scatter(occurrence, self.order)))
 
     def twins(self, most: float = np.inf) -> tuple[Ints, Hashes] | None:
-        """The rows that share their hash with others, up to so many, and their hashes."""
+        """Find the rows that share their hash with others, up to so many, and their hashes."""
         if not self.repeats or not (chosen := (self.sizes > 1) & (self.sizes <= most)).any():
             return None
         rows = self.rows_of(chosen)
@@ -96,7 +96,7 @@ class Identity:
 
 
 def occurring(hashes: Hashes, occurrence: Ints) -> Hashes:
-    """Each hash as its first, second or later occurrence is known, counting from 0."""
+    """Turn each hash into that of its first, second or later occurrence, counting from 0."""
     hashes, later = hashes.copy(), np.flatnonzero(occurrence)
     hashes[later] = mix(hashes[later] + occurrence[later].astype(np.uint64) * GOLDEN)
     return hashes

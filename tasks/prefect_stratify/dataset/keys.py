@@ -23,7 +23,7 @@ class Keys:
 
 
 def key_hashes(columns: Mapping[str, pa.Array], *, checked: bool = True) -> Keys:
-    """Keys that were published before are not `checked` again."""
+    """Hash a batch's keys. Keys that were published before are not `checked` again."""
     each, changes, missing = [], [], []
     for at, (name, column) in enumerate(columns.items()):
         if checked:
@@ -46,7 +46,7 @@ def key_hashes(columns: Mapping[str, pa.Array], *, checked: bool = True) -> Keys
 
 
 def link_hashes(name: str, column: pa.Array) -> Hashes:
-    """A `together` column's values, folded as keys are, with 0 for a missing one."""
+    """Hash a `together` column's values, folded as keys are, with 0 for a missing one."""
     if pa.types.is_nested(column.type):
         raise StratifyError(
             f"`together` names {quoted(name)}, which holds {column.type}. "
@@ -59,7 +59,7 @@ def link_hashes(name: str, column: pa.Array) -> Hashes:
 
 
 def _folded(column: pa.Array) -> tuple[Ints, pa.Array] | None:
-    """The rows whose text has capitals or needless zeros, and their text without."""
+    """Find the rows whose text has capitals or needless zeros, and their text without."""
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if not arrow.is_text(kind) and kind != pa.uuid():
         return None
@@ -101,7 +101,7 @@ def _refuse_rounded(name: str, column: pa.Array) -> None:
 
 
 def _missing_among_numbers(array: pa.Array) -> Ints:
-    """`NA` is a missing key among numbers, and Namibia among names."""
+    """Find missing keys. `NA` is one among numbers, but is Namibia among names."""
     nothing = np.empty(0, np.intp)
     if pa.types.is_dictionary(array.type):
         codes = _missing_among_numbers(arrow.plain(array.dictionary))

@@ -20,7 +20,7 @@ from .scan import Columns, scan
 
 
 def completed(data: Dataset) -> Dataset:
-    """With what a report and a history need, if `load` put that off."""
+    """Add what a report and a history need, if `load` put that off."""
     if data.sample:
         return data
     found = [scan(extent.source, [], len, sample=True) for extent in data.extents]
@@ -29,7 +29,7 @@ def completed(data: Dataset) -> Dataset:
 
 
 def with_contents(data: Dataset, tags: Mapping[str, str] | None = None) -> Dataset:
-    """With rows known by their values: in every column, or in those that have `tags`."""
+    """Add a hash of each row's values: in every column, or in those that have `tags`."""
     usual = {name: name for name in data.columns}
     if (data.keys and not tags) or (data.contents and tags in (None, usual)):
         return data
@@ -39,7 +39,7 @@ def with_contents(data: Dataset, tags: Mapping[str, str] | None = None) -> Datas
 
 
 def with_key(data: Dataset, key: list[str]) -> Dataset:
-    """The same rows under another key, or under none."""
+    """Give the same rows under another key, or under none."""
     spec = data.spec.model_copy(update={"key": key})
     data = replace(data, spec=spec, keys=None, folded=None, contents=None, excluded=None)
     if not key:
@@ -58,7 +58,7 @@ def with_key(data: Dataset, key: list[str]) -> Dataset:
 
 
 def cell_hashes(data: Dataset, rows: Ints | None, names: Sequence[str]) -> Hashes:
-    """A hash for each cell of some rows, or of all: a row of hashes for each column."""
+    """Hash each cell of some rows, or of all. The result has a row of hashes for each column."""
     if rows is None:
         return np.array(
             [data.only(hashes_of(data, partial(content_hashes, {n: n}), [n])) for n in names]
@@ -68,23 +68,25 @@ def cell_hashes(data: Dataset, rows: Ints | None, names: Sequence[str]) -> Hashe
 
 
 def content_hashes(tags: Mapping[str, str], columns: Columns) -> Hashes:
-    """Rows by their values. `tags` gives the name that each column is hashed under."""
+    """Hash rows by their values. `tags` gives the name that each column is hashed under."""
     return row_hashes(list(tags.values()), [columns[name] for name in tags], loose=True)
 
 
 def spelling_hashes(columns: Columns) -> Hashes:
-    """Rows by their values exactly as they are written."""
+    """Hash rows by their values exactly as they are written."""
     return exact_hashes(pa.StructArray.from_arrays(list(columns.values()), list(columns)))
 
 
 def hashes_of(data: Dataset, hashing: Callable[[Columns], Hashes], names: Sequence[str]) -> Hashes:
-    """A hash for every row of the sources, whether it meets `where` or not."""
+    """Compute a hash for every row of the sources, whether it meets `where` or not."""
     found = [b for e in data.extents for b in scan(e.source, names, hashing, shards=e.shards())]
     return np.concatenate([batch.kept for batch in found])
 
 
 def fetch(data: Dataset, rows: Ints, names: Sequence[str]) -> list[pa.Table]:
-    """Some columns of some rows, given in rising order: a table for each source that has any."""
+    """Read some columns of some rows, given in rising order: a table for each source that
+    has any.
+    """
     positions, tables = data.positions(rows), []
     for extent in data.extents:
         if len(own := positions[(positions >= 0) & (positions < extent.rows)]):
@@ -94,7 +96,7 @@ def fetch(data: Dataset, rows: Ints, names: Sequence[str]) -> list[pa.Table]:
 
 
 def keys_of(data: Dataset, rows: Ints) -> list[str]:
-    """Some rows' keys as they are written, for a message."""
+    """Read some rows' keys as they are written, for a message."""
     found = (row for table in fetch(data, rows, data.spec.key) for row in table.to_pylist())
     return [", ".join(map(str, row.values())) for row in found]
 
@@ -108,7 +110,7 @@ class _Fetching:
 
 
 def fetch_from(extent: Extent, rows: Ints, names: Sequence[str]) -> pa.Table:
-    """Only the readers that hold one of the rows are opened."""
+    """Read some rows of one source, opening only the readers that hold one of them."""
     source, starts = extent.source, starts_of(extent.counts)
     wanted = source.select(source.names.require_all(names, source.place))
     wanted = pa.schema(map(arrow.without_views, wanted))

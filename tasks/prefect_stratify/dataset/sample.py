@@ -75,14 +75,14 @@ class Sample:
     reading: Reading
 
     def among(self, test: Callable[[Ints], Mask]) -> tuple[Ints, dict[str, Floats]]:
-        """The rows that pass a test, and their numeric columns."""
+        """Pick the rows that pass a test, and their numeric columns."""
         chosen = np.flatnonzero(self.rows >= 0)
         chosen = chosen[test(self.rows[chosen])]
         return self.rows[chosen], _numeric_columns(self.tables, chosen, self.reading)
 
 
 def _numeric_columns(tables: list[pa.Table], rows: Ints, reading: Reading) -> dict[str, Floats]:
-    """Some rows of tables laid end to end, as floats with NaN for what is missing."""
+    """Convert some rows of tables laid end to end, as floats with NaN for what is missing."""
     starts = starts_of(np.array([table.num_rows for table in tables], int))
     holding = np.unique(np.searchsorted(starts, rows, "right") - 1)
     if not len(holding):

@@ -50,7 +50,10 @@ def scan(
     sample: bool = False,
     shards: Sequence[Shard] | None = None,
 ) -> list[Found[T]]:
-    """`keep` gets the columns under these names, however the source spells them."""
+    """Make one pass over a source.
+
+    `keep` gets the columns under these names, however the source spells them.
+    """
     own = dict(zip(names, source.names.require_all(names, source.place), strict=True))
     wanted = source.select(list(dict.fromkeys(own.values())) or source.names.all[:1])
     shards = source.shards() if shards is None else shards

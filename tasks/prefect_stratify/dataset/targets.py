@@ -37,7 +37,7 @@ class Deciding:
     def column(
         self, name: str, kept: Mask | None, *, ordered: bool, strict: bool, codes: bool = False
     ) -> Column:
-        """Text becomes the numbers or times that it spells, unless that would merge `codes`."""
+        """Build a column, reading text as numbers or times unless that would merge `codes`."""
         column = self.as_is(name, kept)
         if name in self.categorical and not ordered:
             return replace(column, categorical=True)
@@ -60,7 +60,7 @@ class Deciding:
         return read
 
     def _two_spellings(self, texts: Column, read: Column, kept: Mask | None) -> list[str]:
-        """Of one number in one file. Another file may well write 1 as 1.0."""
+        """Find two spellings of one number in one file. Another file may well write 1 as 1.0."""
         numbers = np.full(len(texts.values) + 1, len(read.values))
         if len(texts.values) == len(read.values):
             return []
@@ -79,7 +79,10 @@ class Deciding:
 
 
 def targets(deciding: Deciding, kept: Mask | None, spec: SplitSpec) -> dict[str, Column | Labels]:
-    """Columns of lists are labels. So are 0/1 columns, unless there is only one."""
+    """Build the targets.
+
+    Columns of lists are labels. So are 0/1 columns, unless there is only one.
+    """
     batches = {name: deciding.batches[name] for name in spec.by}
 
     def column(name: str) -> Column:

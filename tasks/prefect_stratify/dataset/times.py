@@ -31,7 +31,7 @@ class Times:
         return None
 
     def length(self, given: str | float, option: str) -> Any:
-        """A duration in the unit of the values."""
+        """Express a duration in the unit of the values."""
         if isinstance(given, str) != bool(self.per_second):
             remedy = (
                 "a duration such as '7d'"
@@ -49,7 +49,7 @@ class Times:
         return ticks_of(given, self.kind) * (self.per_second // 10**6)
 
     def stored(self, value: Any) -> Any:
-        """For a history, in a unit that does not depend on the column's."""
+        """Convert a time to the history's unit, which does not depend on the column's."""
         return value * (10**9 // self.per_second) if self.per_second else value
 
     def restored(self, value: Any) -> Any:
@@ -77,7 +77,10 @@ class Times:
 
 
 def kept_time(array: pa.Array, name: str) -> Coded:
-    """A batch's times. Most text is ISO, which is quicker to parse here than to pool and sort."""
+    """Keep a batch's times.
+
+    Most text is ISO, which is quicker to parse here than to pool and sort.
+    """
     if (
         arrow.is_text(array.type)
         and len(array)

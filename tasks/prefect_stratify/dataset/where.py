@@ -18,7 +18,7 @@ _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": opera
 
 
 def meeting(name: str, sign: str, operand: Any, deciding: Deciding, kind: pa.DataType) -> Mask:
-    """A missing value meets no condition but `== null`."""
+    """Find the rows that meet a condition. A missing value meets no condition but `== null`."""
     ordering = sign in _ORDERINGS
     if ordering and getattr(kind, "ordered", False):
         raise StratifyError(

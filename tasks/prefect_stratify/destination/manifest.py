@@ -100,7 +100,7 @@ class Manifest(Record):
         return self.report.html(heading, self.recent)
 
     def moved(self, destination: str) -> Self:
-        """The same version under another destination. Under "." its paths are relative."""
+        """Give the same version under another destination. Under "." its paths are relative."""
 
         def path(old: str) -> str:
             return f"{destination}/{old.removeprefix(f'{self.destination}/')}".removeprefix("./")

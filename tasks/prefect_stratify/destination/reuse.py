@@ -25,7 +25,7 @@ _FEW_FILES = 200
 
 
 def reader_names(source: Source) -> list[str]:
-    """For each reader, a name that it has wherever its file is. None if files do not last."""
+    """Name each reader by its file's content, or give no names if the files do not last."""
     origins, seen = source.origins(), Counter[int]()
     names = []
     for reader in source.readers if origins else ():
@@ -48,7 +48,9 @@ class Reuse:
         )
 
     def shards(self, parts: int) -> list[Shard]:
-        """The last version's, where all their files are still there, and new ones for the rest."""
+        """Keep the last version's shards whose files are all still there, and make new ones of the
+        rest.
+        """
         if not self._names:
             return self._extent.shards()
         readers, waiting = self._extent.source.readers, defaultdict(list)

@@ -33,7 +33,10 @@ class Destination:
         return str(self.root).rstrip("/")
 
     def file(self, path: str) -> Location:
-        """A file that a manifest names. An edited manifest must not reach outside its version."""
+        """Locate a file that a manifest names.
+
+        An edited manifest must not reach outside its version.
+        """
         relative = path.removeprefix(f"{self}/")
         top, *rest = relative.split("/")
         if ".." in rest or not (VERSION_FOLDER.fullmatch(top) or top == self.histories.name):
@@ -51,7 +54,10 @@ class Destination:
             return sorted(int(name[1]) for name in names if name)
 
     def manifest(self, version: int | None = None) -> Manifest:
-        """The latest by default: never the one before it, in place of a lost one."""
+        """Read a manifest, by default the latest.
+
+        A lost one is never replaced by the one before it.
+        """
         if isinstance(version, bool) or not isinstance(version, Integral | None):
             raise StratifyError(f"A version is a whole number from 1, not {version!r:.80}.")
         if version is None and (latest := self.head().latest):
@@ -80,7 +86,10 @@ class Destination:
             raise DamagedDestination(f"The manifest {file} is damaged. {REMEDY}") from None
 
     def head(self, restart: bool = False) -> "Head":
-        """The state that the next version builds on. Only a restart gets past a damaged one."""
+        """Read the state that the next version builds on.
+
+        Only a restart gets past a damaged one.
+        """
         with storage_errors(f"read {self}"):
             if (info := self.root.info()) and info["type"] != "directory":
                 raise StratifyError(f"The destination {self} is a file. Name a folder.")
@@ -136,7 +145,9 @@ class Destination:
             return self.manifest_file(version).info() is not None
 
     def _whole(self, attempt: str) -> bool:
-        """Whether an attempt without a lease was once a version, and is not being cleared away."""
+        """Tell whether an attempt without a lease was once a version, and is not being cleared
+        away.
+        """
         return any(
             f.info() for f in (self.history_file(attempt), self.root / attempt / "report.html")
         )
@@ -147,7 +158,7 @@ class DamagedDestination(StratifyError):
 
 
 def version_of(name: str) -> int:
-    """The version that a folder was written for, or 0 if it is not one of ours."""
+    """Give the version that a folder was written for, or 0 if it is not one of ours."""
     found = VERSION_FOLDER.fullmatch(name)
     return int(found[1]) if found else 0
 
@@ -167,6 +178,6 @@ class Head:
         return states[0] == states[1]
 
     def stamps(self) -> dict[str, str]:
-        """The hashes of the latest version's source files, by their stamps."""
+        """Give the hashes of the latest version's source files, by their stamps."""
         sources = self.latest.sources if self.latest else ()
         return {each.stamp: each.hash for each in sources if each.stamp}

@@ -20,7 +20,7 @@ class Accounting:
     """Today's rows against the last version's, in a way that both can be known by."""
 
     def __init__(self, data: Dataset, history: History, way: int, last: LastVersion, then: Way):
-        """`then` is the way that the last version was stored under, before any renaming."""
+        """Look the rows up. `then` is the last version's way, before any column was renamed."""
         self.history, self.index, self._last, self._then = history, history.index(way), last, then
         self.lookup = lookup = look_up(data, history, way)
         before = gather(self.index["rows"], lookup.places) * lookup.found

@@ -54,5 +54,5 @@ def linked(
 
 
 def _salt(way: int) -> np.uint64:
-    """Two keys may both have the value 7, which must not be one end of a link."""
+    """Make a way's own offset, since two keys may both have the value 7."""
     return salt("way", way)

@@ -86,7 +86,7 @@ def match(old: Ints, labels: Ints, kin: Ints, new: Ints, others: Ints, strictnes
 
 
 def _bits(odds: float) -> int:
-    """In sixteenths, so that every machine adds them up alike."""
+    """Express odds in sixteenths of a bit, so that every machine adds them up alike."""
     return round(16 * math.log2(odds))
 
 
@@ -102,7 +102,10 @@ class _Matcher:
     def best(
         self, new: Ints, least: int, kin: tuple[Ints, Ints] | None = None, *, copies: bool = True
     ) -> tuple[Ints, Ints]:
-        """Each row's old row or -1, and the evidence. With `kin`, these are strangers on trial."""
+        """Find each row's old row or -1, and the evidence.
+
+        With `kin`, the rows are a control group.
+        """
         found, evidence = np.full(new.shape[1], -1), np.zeros(new.shape[1], np.int64)
         waiting = np.arange(new.shape[1])
         for choices in self._rounds():
@@ -126,7 +129,7 @@ class _Matcher:
         return found, evidence
 
     def _rounds(self) -> Iterator[list[Ints]]:
-        """Sets of columns to pair rows by: all; all but one; then one alone, or half."""
+        """List sets of columns to pair rows by: all; all but one; then one alone, or half."""
         every = np.arange(self.width)
         yield [every]
         yield [np.delete(every, at) for at in every if self.width > 1]

@@ -73,7 +73,7 @@ def whereabouts(
 
 
 def _readings(history: History, key: str) -> Iterator[list[pa.Array]]:
-    """A key's cells as text, and then with the times and flags that their columns hold."""
+    """Give a key's cells as text, and then with the times and flags that their columns hold."""
     texts = key.split(",") if history.way.key[1:] else [key]
     if len(texts) != len(history.way.key):
         raise StratifyError(
@@ -113,7 +113,7 @@ def _hashes(cells: Sequence[pa.Array]) -> Hashed:
 
 
 def _keys_in(store: Destination, manifest: Manifest) -> tuple[pa.Table, Hashes, Ints]:
-    """Each spelling of a version's keys once, its hash and its part."""
+    """Read each spelling of a version's keys once, its hash and its part."""
     key = manifest.options["key"]
     tables = [read_part(store, manifest, name, key) for name in manifest.parts]
     codes = np.repeat(np.arange(len(tables), dtype=np.uint8), list(map(len, tables)))

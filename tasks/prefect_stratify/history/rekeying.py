@@ -27,7 +27,7 @@ class Bridge:
 
 
 def bridge(data: Dataset, stored: History, last: LastVersion) -> Bridge:
-    """With the same key as before that is the present way. Otherwise a new way begins."""
+    """Choose the way to compare by: the present one if the key is the same, or else a new one."""
     history, key, number = with_renames(stored, data), data.spec.key, stored.present
     old, fits = history.way, history.way.fits(data.source.names)
 

@@ -41,6 +41,8 @@ def adopt(
     """Publish parts given as tables or paths as a destination's first version, as they are.
 
     Later runs keep their rows in them. A key in two parts is an error; imbalance only warns.
+
+        ps.adopt({"train": "train.csv", "test": "test.csv"}, "splits/old", by="label", key="id")
     """
     refuse_unknown(options, "adopt")
     spec = AuditSpec.among(options)
@@ -91,7 +93,7 @@ def adopted(
     reading: Reading,
     storage_options: Mapping[str, Any] | None = None,
 ) -> tuple[Loaded, Assignment]:
-    """The parts as one table, and its rows' parts. Sizes that are not given are as they are."""
+    """Load the parts as one table, and give its rows' parts. Sizes default to what they are."""
     members, names = sources_of(parts, spec, reading, storage_options), list(parts)
     refuse_other_sizes(spec, names)
     source = JoinedSource("the parts", members, names, members[0].opening)

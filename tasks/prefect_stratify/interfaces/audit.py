@@ -26,6 +26,9 @@ def check(
     """Audit parts given as tables or paths: shares, absent classes, distributions and leaks.
 
     The parts' sizes are taken as they are, unless `sizes` says what they should be.
+
+        report = ps.check({"train": "train.csv", "test": "test.csv"}, by="label", key="user")
+        print(report.passed, report.failures)
     """
     refuse_unknown(options, "check")
     spec = AuditSpec.among(options)

@@ -71,7 +71,7 @@ class Split(Mapping[str, Table]):
         return len(self.parts)
 
     def __getitem__(self, part: str) -> Table:
-        """A part's rows, in input order, as the same kind of table."""
+        """Get a part's rows, in input order, as the same kind of table."""
         return self._take(self.indices(part))
 
     def _take(self, rows: Ints) -> Table:
@@ -88,7 +88,7 @@ class Split(Mapping[str, Table]):
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def folds(self) -> Iterator[tuple[Table, Table]]:
-        """For each part, the rows of all the others and its own: (train, test)."""
+        """Give a (train, test) pair for each part: the rows of all the others, and its own."""
         for part in self.parts:
             others = np.concatenate([self.indices(other) for other in self.parts if other != part])
             yield self._take(np.sort(others)), self[part]
@@ -98,7 +98,7 @@ class Split(Mapping[str, Table]):
         return list(self._assignment.names)
 
     def indices(self, part: str) -> Ints:
-        """The positions of a part's rows in the table."""
+        """Give the positions of a part's rows in the table."""
         if part not in self.parts:
             raise NoSuchPart(f"There is no part {part!r}. Ask for {listed(self.parts, most=10)}.")
         rows = np.flatnonzero(self._assignment.parts == self.parts.index(part))
@@ -141,8 +141,13 @@ def split(
     previous: Split[Any] | History | Mapping[str, Any] | None = None,
     **options: Unpack[SplitOptions],
 ) -> Split[Table]:
-    """Split a pandas, pyarrow, polars or Hugging Face table. Rows that `previous` knows keep
-    their part.
+    """Split a pandas, pyarrow, polars or Hugging Face table into parts that keep the target's mix.
+
+    Rows that `previous` knows keep their part.
+
+        split = ps.split(loans, by="defaulted", key="customer_id", seed=42)
+        train, test = split["train"], split["test"]
+        later = ps.split(more_loans, by="defaulted", key="customer_id", seed=42, previous=split)
     """
     refuse_unknown(options, "split")
     spec = SplitSpec.among(options)
@@ -159,7 +164,7 @@ def split(
 
 
 def _collected(stream: Any) -> tuple[Any, Callable[[Any], Any] | None]:
-    """All of a stream's rows, and the way back to its kind, if there is one."""
+    """Collect all of a stream's rows, and the way back to its kind, if there is one."""
     table = collected(stream)
     if is_a(stream, "polars", "LazyFrame"):
         polars = sys.modules["polars"]

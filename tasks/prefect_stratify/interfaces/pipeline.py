@@ -31,6 +31,9 @@ def split_file(
 
     Rows that the destination already knows keep their part. If nothing has changed, the latest
     version is returned. `storage_options` go to fsspec, for remote addresses.
+
+        manifest = ps.split_file("loans.csv", "splits/loans", by="defaulted", key="customer_id")
+        print(manifest.version, manifest.parts["train"].path)
     """
     refuse_unknown(options, "split_file")
     spec, writing = SplitSpec.among(options), Writing.among(options)

@@ -109,7 +109,7 @@ def _converter(backend: str) -> Callable[[pa.Table], Any]:
 
 
 def _to_pandas(table: pa.Table, *, decoding: bool = False) -> Any:
-    """With `decoding`, JSON text becomes the values that it spells."""
+    """Convert to pandas. With `decoding`, JSON text becomes the values that it spells."""
     # pandas would round long integers to floats, to make room for NaN.
     columns = (column for column in table.columns if "int64" in str(column.type))
     leaves = (leaf for column in columns for each in column.chunks for leaf in arrow.leaves(each))

@@ -63,7 +63,7 @@ class Options(BaseModel):
         return cls(**{name: value for name, value in options.items() if name in cls.model_fields})
 
     def given(self) -> list[str]:
-        """The options that differ from their defaults."""
+        """List the options that differ from their defaults."""
         return [
             n for n, field in type(self).model_fields.items() if getattr(self, n) != field.default
         ]
@@ -86,5 +86,5 @@ def unknown(name: str, known: Iterable[str]) -> str:
 
 
 def split_names(names: Iterable[str]) -> list[str]:
-    """`a, b` as two names, which it is unless a column is called that."""
+    """Read `a, b` as two names, which it is unless a column is called that."""
     return [each.strip() for name in names for each in name.split(",") if each.strip()]

@@ -52,7 +52,7 @@ def _checked(terms: Any) -> Condition:
 
 
 def _plain(value: Any) -> Any:
-    """A value as JSON holds it, so that a condition is the same after it is stored."""
+    """Convert a value to what JSON holds, so that a condition is the same after it is stored."""
     if isinstance(value, date):
         return value.isoformat()
     return value if value is None or type(value) in (str, int, bool) else str(value)
@@ -80,7 +80,7 @@ def _tokens(text: str) -> Iterator[_Token]:
 
 
 def _cut(tokens: list[_Token], separator: str) -> list[list[_Token]]:
-    """The runs between separators. None may be empty."""
+    """Give the runs between separators. None may be empty."""
     runs = [list(run) for cut, run in groupby(tokens, lambda t: t.word == separator) if not cut]
     if len(runs) != sum(token.word == separator for token in tokens) + 1:
         raise ValueError
@@ -102,7 +102,7 @@ def _condition(tokens: list[_Token], text: str) -> Condition:
 
 
 def _value(tokens: list[_Token], text: str) -> str | None:
-    """One quoted text, or plain words in which nothing could mean more."""
+    """Read one quoted text, or plain words in which nothing could mean more."""
     if any(t.text[0] in _MARKS for t in tokens) or (
         tokens[1:] and any(t.word in _KEYWORDS for t in tokens)
     ):

@@ -36,7 +36,12 @@ Conditions = Annotated[
 
 
 class SplitSpec(Options):
-    """The options that decide a split."""
+    """The options that decide a split, as the tasks take them.
+
+    For example:
+
+        spec = ps.SplitSpec(by="defaulted", key="customer_id", sizes="train=0.7,test=0.3")
+    """
 
     by: Columns = option(
         [],
@@ -239,7 +244,7 @@ class SplitSpec(Options):
         return asked and not self.takes_classes
 
     def counts_bins(self) -> bool:
-        """Whether `bins` is a count that was asked for. It bins what can be binned."""
+        """Tell whether `bins` is a count that was asked for. It bins what can be binned."""
         return (
             isinstance(self.bins, int)
             and self.bins != default_of("bins")
@@ -247,16 +252,16 @@ class SplitSpec(Options):
         )
 
     def as_json(self) -> dict[str, Any]:
-        """The options as they are once stored and read again."""
+        """Give the options as they are once stored and read again."""
         return dict(json.loads(self.model_dump_json()))
 
     def lasting(self) -> dict[str, Any]:
-        """The options that a history records."""
+        """Give the options that a history records."""
         fields = type(self).model_fields
         return {name: own for name, own in self.as_json().items() if use_of(fields[name]).history}
 
     def deciding(self) -> dict[str, Any]:
-        """With the input and the history, these fix the split."""
+        """Give the options that, with the input and the history, fix the split."""
         options = self.lasting()
         options |= {name: split_names(options[name]) for name in ("by", "key", "together")}
         if not self.restart:  # known copies stay where they are

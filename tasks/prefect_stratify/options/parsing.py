@@ -22,7 +22,7 @@ def is_many(value: Any) -> bool:
 
 
 def _from_json(value: Any) -> Any:
-    """A list or mapping that was typed as text."""
+    """Parse a list or mapping that was typed as text."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
             return json.loads(value)
@@ -115,7 +115,7 @@ def _check_total(given: list[Any]) -> None:
 
 
 def bins(value: Any) -> Any:
-    """A count, edges, or a mapping. As text: `10`, `0,1.5,inf`, or `price=0,5,9;age=4`."""
+    """Read a count, edges, or a mapping. As text: `10`, `0,1.5,inf`, or `price=0,5,9;age=4`."""
     if isinstance(value := _from_json(value), str) and "=" in value:
         pairs = (item.rpartition("=") for item in _items(value, ";"))
         value = {column.strip(): each for column, _, each in pairs}
@@ -156,7 +156,7 @@ def _edge(edge: Any) -> float:
 
 
 def _moment(value: Any) -> datetime:
-    """A time written the ISO way. One without a zone counts as UTC."""
+    """Read a time written the ISO way. One without a zone counts as UTC."""
     parsed = datetime.fromisoformat(str(value).strip())
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 

@@ -42,7 +42,7 @@ def _validated(name: str, field: FieldInfo) -> tuple[Any, Any]:
 
 
 def documented(interface: Interface) -> Callable[[Function], Function]:
-    """For help(): each option's name and default in the signature, and its meaning below."""
+    """Show each option to help(): its name and default in the signature, and its meaning below."""
     fields = fields_for(interface)
 
     def decorate(function: Function) -> Function:

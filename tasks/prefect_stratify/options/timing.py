@@ -17,7 +17,7 @@ class Plan(NamedTuple):
 
 
 def seconds(text: str) -> float | None:
-    """A duration such as `30d`, `12h` or `2 weeks`."""
+    """Count the seconds in a duration such as `30d`, `12h` or `2 weeks`."""
     if re.search(r"\d\s*m\b", text, re.IGNORECASE):
         raise ValueError(f"{text!r} could be minutes or months. Write 'min' or 'months'.")
     if len(text) > 50 or not re.search(r"\d\s*[a-zA-Z]+\b", text):
@@ -40,7 +40,7 @@ def in_time(size: Size) -> bool:
 
 
 def span(value: Any) -> str | None:
-    """A duration or a date, as text."""
+    """Write a duration or a date as text."""
     if getattr(getattr(value, "dtype", None), "kind", "") in ("m", "M"):  # NumPy's
         value = value.astype(f"{value.dtype.kind}8[us]").item()
     if isinstance(value, timedelta):
@@ -58,7 +58,7 @@ def span(value: Any) -> str | None:
 
 
 def gap(value: Any) -> Any:
-    """A duration, or a number for a column of numbers."""
+    """Read a duration, or a number for a column of numbers."""
     if value is None or value == timedelta(0) or re.fullmatch(r"0+\s*[a-z]+", str(value)):
         return None
     if (text := span(value)) and not is_date(text):
@@ -74,7 +74,10 @@ def gap(value: Any) -> Any:
 
 
 def plan(sizes: Mapping[str, Size]) -> Plan:
-    """If any size is a duration or a date, only those parts are cut. Otherwise all are."""
+    """Decide which parts are cut by time.
+
+    If any size is a duration or a date, only those parts are cut. Otherwise all are.
+    """
     cut = [name for name, size in sizes.items() if in_time(size)] or list(sizes)
     ranks = {name: _ORDER.get(name.casefold(), -1) for name in sizes}
     own = [ranks[name] for name in cut]

@@ -48,7 +48,9 @@ def refusal_as_markdown(name: str, reason: str) -> str:
 
 
 def _text(text: str) -> str:
-    """Text that no Markdown reader takes for a tag, a link, emphasis or a cell's end."""
+    """Escape text, so that no Markdown reader takes it for a tag, a link, emphasis or a
+    cell's end.
+    """
     # Prefect's UI makes a link of an address even if it is escaped, but not if it is code.
     address = r"(?i:https?://|www\.|(?<![\w.+-])[\w.+-]+@)[^\s`|\\]*"
     marks = r"[\\`*\[\]|~$<>&#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)"
@@ -60,7 +62,10 @@ def _text(text: str) -> str:
 
 
 def _verbatim(about: Mapping[str, str]) -> str:
-    """A block of code, in which a long path scrolls. No value begins a line, so none ends it."""
+    """Make a block of code, in which a long path scrolls.
+
+    No value begins a line, so none ends it.
+    """
     width = max(map(len, about), default=0)
     lines = [f"{name:{width}}  {wording.printable(text)}" for name, text in about.items()]
     return "\n".join(["```", *lines, "```"]) if lines else ""

@@ -72,7 +72,9 @@ def _template() -> Any:
 
 
 def _curves(target: Target, parts: list[str]) -> dict[str, Any]:
-    """A histogram's outlines, edges and ticks, in percent of the plot's width and height."""
+    """Compute a histogram's outlines, edges and ticks, in percent of the plot's width and
+    height.
+    """
     assert target.histogram
     low, high, shares = target.histogram.low, target.histogram.high, target.histogram.shares
     top = 1.05 * max(max(shares[part]) for part in parts) or 1
@@ -98,7 +100,7 @@ def _curves(target: Target, parts: list[str]) -> dict[str, Any]:
 
 
 def _stacked(timeline: Timeline, parts: list[str]) -> dict[str, str]:
-    """An outline for each part's bars and for the rows left out, by its class in page.css."""
+    """Draw an outline for each part's bars and for the rows left out, by its class in page.css."""
     layers = {f"p{at}": timeline.counts[part] for at, part in enumerate(parts) if timeline.counts}
     layers["out"] = timeline.left_out
     top, step = (
@@ -119,7 +121,9 @@ def _stacked(timeline: Timeline, parts: list[str]) -> dict[str, str]:
 
 
 def _spaced(ticks: list[tuple[float, str]], width: int) -> list[_Tick]:
-    """Every tick, or every second or third: the most whose labels stay apart in so many pixels."""
+    """Keep every tick, or every second or third: the most whose labels stay apart in so many
+    pixels.
+    """
     placed = [_Tick.inside(at, text, width) for at, text in ticks]
     for stride in range(1, len(placed)):
         shown = placed[::stride]
@@ -129,7 +133,7 @@ def _spaced(ticks: list[tuple[float, str]], width: int) -> list[_Tick]:
 
 
 def framed(page: str) -> str:
-    """A page for a notebook's cell, where its styles must not reach the notebook."""
+    """Frame a page for a notebook's cell, where its styles must not reach the notebook."""
     style = "width:100%;height:40rem;border:0;resize:vertical"
     frame = f'title="Split report" sandbox style="{style}" srcdoc="{html.escape(page)}"'
     return f"<iframe {frame}></iframe>"

@@ -22,13 +22,16 @@ class Report(Findings):
         return framed(self.html())
 
     def markdown(self, heading: str = "", about: Mapping[str, str] | None = None) -> str:
-        """`about` holds facts that the findings lack, such as the source, by name."""
+        """Render the report as Markdown. `about` adds facts by name, such as the source."""
         return as_markdown(self, heading, about or {})
 
     def html(
         self, heading: str = "", versions: Mapping[int, Mapping[str, int]] | None = None
     ) -> str:
-        """One page that needs no network. `versions` are the parts' sizes in recent versions."""
+        """Render one page that needs no network.
+
+        `versions` are the parts' sizes in recent versions.
+        """
         return as_page(self, heading, versions or {})
 
     def log(

@@ -34,7 +34,7 @@ def as_text(report: Findings) -> str:
 
 
 def aligned(table: wording.Table) -> list[str]:
-    """The first column to the left, and the others to the right."""
+    """Align the first column to the left, and the others to the right."""
     rows = [[shortened(wording.printable(cell), 36) for cell in row] for row in table]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     lines = []

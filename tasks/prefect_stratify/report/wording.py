@@ -53,7 +53,7 @@ def method(target: Target) -> str:
 
 
 def facts(report: Findings) -> list[str]:
-    """The findings that take one line each."""
+    """Describe the findings that take one line each."""
     lines = []
     for target in report.targets[:4]:
         line = (
@@ -149,7 +149,7 @@ def changes_in_words(changes: Changes, since: str = "the last version") -> list[
 
 
 def parts_table(report: Findings, most: int) -> Table:
-    """The parts, or those furthest from the size that was asked for."""
+    """Tabulate the parts, or those furthest from the size that was asked for."""
     parts = list(report.parts.items())
     if len(parts) > most:
         parts = sorted(parts, key=lambda pair: -abs(pair[1].share - pair[1].wanted))[:most]
@@ -169,7 +169,10 @@ def label(report: Findings, stratum: Stratum) -> str:
 
 
 def strata_table(report: Findings, most: int, most_parts: int) -> Table:
-    """The worst strata. Of many parts, only each stratum's least and greatest share is shown."""
+    """Tabulate the worst strata.
+
+    Of many parts, only each stratum's least and greatest share is shown.
+    """
     names = list(report.parts)
     wide = len(names) > most_parts
     table = [

@@ -48,7 +48,7 @@ def tidying(place: object) -> Iterator[None]:
 
 
 def status_of(error: BaseException) -> int | None:
-    """The HTTP status behind an error, wherever its client keeps that."""
+    """Find the HTTP status behind an error, wherever its client keeps that."""
     for each in _causes(error):
         if isinstance(response := getattr(each, "response", None), dict):
             return int(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)) or None
@@ -82,6 +82,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _gist(error: Exception) -> str:
-    """One line, without Azure's copy of the response, or a query, which may be a signature."""
+    """Shorten an error to one line, without Azure's copy of the response or a URL's signed
+    query.
+    """
     text = re.split("\n(?:RequestId|ErrorCode):", str(error))[0]
     return " ".join(re.sub(r"\?[^\s'\"]*", "", text).split()).rstrip(".") or type(error).__name__

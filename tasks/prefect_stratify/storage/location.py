@@ -69,14 +69,14 @@ class Location:
         return self.at(self.path.rpartition("/")[0])
 
     def info(self) -> Info | None:
-        """What the store knows of this file or folder, or None if there is none."""
+        """Ask what the store knows of this file or folder, or None if there is none."""
         try:
             return _described(os.stat(self.path)) if self.local else dict(self.fs.info(self.path))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def names(self) -> list[str]:
-        """What is directly in this folder."""
+        """List what is directly in this folder."""
         try:
             paths = self.fs.ls(self.path, detail=False)
         except FileNotFoundError:
@@ -84,7 +84,7 @@ class Location:
         return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
 
     def files(self) -> dict[str, Info]:
-        """Every file at any depth in this folder, by its path from here."""
+        """List every file at any depth in this folder, by its path from here."""
         if self.local:  # fsspec does not follow links to folders, and would drop their rows
             entries = _walk(self.path, "", (os.path.realpath(self.path),))
             return {path: _entry_described(entry) for path, entry in entries}
@@ -92,13 +92,13 @@ class Location:
         return {path[start:]: info for path, info in listed.items() if not path.endswith("/")}
 
     def paths(self) -> list[str]:
-        """The same files, without the time that it takes to describe each."""
+        """List the same files, without the time that it takes to describe each."""
         if not self.local:
             return list(self.files())
         return [path for path, _ in _walk(self.path, "", (os.path.realpath(self.path),))]
 
     def glob(self) -> dict[str, Info]:
-        """The files and folders that match this pattern, by their whole paths."""
+        """List the files and folders that match this pattern, by their whole paths."""
         if not self.local:
             return dict(self.fs.glob(self.path, detail=True))
         # Python's own glob follows links to folders.
@@ -193,7 +193,10 @@ def _entry_described(entry: os.DirEntry[str]) -> Info:
 def _walk(
     folder: str, prefix: str, above: tuple[str, ...]
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """`above` has the real paths of the folders that led here, so that a loop of links ends."""
+    """List a folder's files at any depth.
+
+    `above` has the real paths of the folders that led here, so that a loop of links ends.
+    """
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
             if not entry.is_dir():

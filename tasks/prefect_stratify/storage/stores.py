@@ -38,7 +38,7 @@ class Origin(NamedTuple):
 
 
 def connect(url: str, options: Mapping[str, Any] | None) -> tuple[Any, str, Origin]:
-    """An fsspec filesystem, the URL's path in it, and the way back from paths to URLs."""
+    """Give an fsspec filesystem, the URL's path in it, and the way back from paths to URLs."""
     refuse_password(url)
     protocol = url.partition("://")[0]
     own = options_for(protocol, options or {})
@@ -62,7 +62,7 @@ def connect(url: str, options: Mapping[str, Any] | None) -> tuple[Any, str, Orig
 
 
 def url_of(fs: Any, path: str, origin: Origin) -> str:
-    """A path as manifests, logs and events show it. On the web a query may be a signature."""
+    """Write a path as manifests, logs and events show it. On the web a query may be a signature."""
     if origin.url and f"{path}/".startswith(f"{origin.path}/"):
         url = origin.url + path.removeprefix(origin.path)
     else:
@@ -137,7 +137,7 @@ def _store(protocol: str) -> str:
 
 
 def without_secrets(options: Mapping[str, Any], message: str) -> str:
-    """A client that cannot use a credential may quote it."""
+    """Take credentials out of a message, since a client that cannot use one may quote it."""
     for value in _texts(options):
         message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "…", message)
     return message

@@ -98,7 +98,7 @@ def _put_if_absent(file: "Location", data: bytes) -> None:
 
 
 def _rename_if_absent(draft: "Location", file: "Location") -> None:
-    """A rename is whole but replaces, and an exclusive create is the reverse, so it takes both."""
+    """Create a file whole and only if it is absent, by an exclusive create and then a rename."""
     turns = _take_turn(file)
     try:
         if file.info():

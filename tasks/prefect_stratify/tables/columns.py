@@ -14,7 +14,7 @@ from .notes import matching
 
 
 def fold(name: str) -> str:
-    """A name without its case and outer spaces."""
+    """Remove a name's case and outer spaces."""
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
@@ -49,7 +49,7 @@ class Names:
         return [self.require(name, place) for name in names]
 
     def neutral(self, name: str) -> str:
-        """A spelling that stays the same when a file is saved with other capitals."""
+        """Give a spelling that stays the same when a file is saved with other capitals."""
         return fold(name) if len(self._alike[fold(name)]) == 1 else name
 
 
@@ -77,12 +77,12 @@ def refuse_unwritable(schema: pa.Schema) -> None:
 
 
 def named(cells: Iterable[str]) -> list[str]:
-    """A header's cells as column names: an empty one is named for its position."""
+    """Turn a header's cells into column names. An empty one is named for its position."""
     return [cell if cell.strip() else f"column_{at}" for at, cell in enumerate(cells, 1)]
 
 
 def renaming(own: Sequence[str], united: Names) -> dict[str, str]:
-    """What each of a file's columns is called in the united table."""
+    """Tell what each of a file's columns is called in the united table."""
     mine = Names(own)
     found = {name: united.find(name) for name in own}
     return {
@@ -94,7 +94,7 @@ def renaming(own: Sequence[str], united: Names) -> dict[str, str]:
 def unite(
     schemas: Sequence[tuple[str, pa.Schema]], fixed: Mapping[str, pa.DataType] = {}
 ) -> pa.Schema:
-    """One schema for several, each given with its place. `fixed` types outrank the others."""
+    """Make one schema for several, each given with its place. `fixed` types outrank the others."""
     fields: dict[str, pa.Field] = {}
     seen: dict[str, dict[pa.DataType, str]] = defaultdict(dict)
     for at, (place, schema) in enumerate(schemas):
@@ -123,7 +123,7 @@ def unite(
 
 
 def merge(first: pa.Field, second: pa.Field) -> pa.Field | None:
-    """A field that holds the values of both, if there is one."""
+    """Find a field that holds the values of both, if there is one."""
     if first.type != second.type:
         first, second = (
             field.with_type(field.type.value_type)

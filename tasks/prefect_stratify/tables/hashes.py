@@ -31,7 +31,7 @@ _LONGEST_NUMBER = 26  # -1.234567890123456789e-100
 
 
 def row_hashes(tags: Sequence[object], columns: Sequence[pa.Array], *, loose: bool) -> Hashes:
-    """The sum of what each column adds to a row's hash."""
+    """Hash rows, as the sum of what each column adds."""
     rows, total = len(columns[0]), np.zeros(len(columns[0]), np.uint64)
     # In a wide table a call for each column would cost more than the hashing.
     stacks = defaultdict(list)
@@ -54,7 +54,7 @@ def _factor(tag: object) -> np.uint64:
 
 
 def tagged_hashes(tag: object, array: pa.Array, *, loose: bool) -> Hashes:
-    """What one column adds to each row's hash. A missing cell adds nothing."""
+    """Compute what one column adds to each row's hash. A missing cell adds nothing."""
     if pa.types.is_dictionary(array.type) and len(array.dictionary) <= len(array):
         known = np.append(tagged_hashes(tag, array.dictionary, loose=loose), np.uint64(0))
         return _zero_nulls(known.take(arrow.to_numpy(array.indices), mode="clip"), array)
@@ -64,7 +64,7 @@ def tagged_hashes(tag: object, array: pa.Array, *, loose: bool) -> Hashes:
 
 
 def value_hashes(array: pa.Array, *, loose: bool) -> Hashes:
-    """Each cell's hash. Read loosely, `NA` and its kin are missing too."""
+    """Hash each cell. Read loosely, `NA` and the like are missing too."""
     array = arrow.plain(array)
     kind = array.type
     if kind == pa.null():
@@ -115,7 +115,7 @@ def rounded_hashes(array: pa.Array) -> Hashes:
 
 
 def exact_hashes(array: pa.Array) -> Hashes:
-    """Hashes that any difference changes, even one of spelling."""
+    """Make hashes that any difference changes, even one of spelling."""
     if pa.types.is_dictionary(array.type) and 0 < len(array.dictionary) <= len(array):
         known = exact_hashes(array.dictionary)
         return _zero_nulls(known.take(arrow.to_numpy(array.indices), mode="clip"), array)
@@ -146,7 +146,7 @@ def exact_hashes(array: pa.Array) -> Hashes:
 
 
 def without_zeros(texts: pa.Array) -> pa.Array:
-    """Numbers without the zeros that end their fraction."""
+    """Remove the zeros that end the numbers' fractions."""
     return pc.replace_substring_regex(
         texts, r"^(0)E-\d+$|^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0+$", r"\1\2\3"
     )
@@ -231,7 +231,7 @@ def _between(octets: Ints, low: str, high: str) -> Mask:
 
 
 def _numbers(array: pa.Array) -> Hashes:
-    """The hashes of texts that are numbers, and 0 for codes such as `007`, `+49` and `12e4`."""
+    """Hash texts that are numbers, and give 0 for codes such as `007`, `+49` and `12e4`."""
     if (cells := _all_numbers(array)) is None:
         cells = np.zeros(len(array), np.uint64)
         if (fits := arrow.matches(array, NUMBER)).any() and not fits.all():
@@ -240,7 +240,7 @@ def _numbers(array: pa.Array) -> Hashes:
 
 
 def _all_numbers(array: pa.Array) -> Hashes | None:
-    """The same, if Arrow can parse every text."""
+    """Hash texts as numbers, or give None unless Arrow can parse every one."""
     if (integers := cast_numbers(array, pa.int64())) is not None:
         cells = _integers(integers)
         cells[padded_codes(array)] = 0
@@ -272,7 +272,7 @@ def _spelled(cells: Hashes, lengths: Ints, loose: bool) -> Hashes:
 
 @cache
 def _spellings(loose: bool) -> tuple[Hashes, Hashes]:
-    """A small table without collisions, from a spelling's hash to its value's hash."""
+    """Build a small table without collisions, from a spelling's hash to its value's hash."""
     meanings: dict[str, float] = {**BOOLEANS, "inf": np.inf, "-inf": -np.inf}
     meanings |= dict.fromkeys(MISSING if loose else (), np.nan)
     mixed = {"nan": "NaN", "nat": "NaT"}
@@ -315,7 +315,7 @@ def _bytes(data: Any, starts: Ints) -> Hashes:
 
 
 def _sequences(items: Hashes, counts: Ints, lengths: Ints, kind: str = "list") -> Hashes:
-    """One hash for each run of `counts` items, which depends on their order."""
+    """Make one hash for each run of `counts` items, which depends on their order."""
     items *= _factors(int(counts.max(initial=0)))[ranges(np.zeros_like(counts), counts)]
     sums = np.zeros(len(items) + 1, np.uint64)
     np.cumsum(mix(items), out=sums[1:])

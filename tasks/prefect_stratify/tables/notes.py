@@ -15,7 +15,7 @@ _BROKEN = (ValueError, TypeError, KeyError, AttributeError, IndexError)
 
 
 def named_range(schema: pa.Schema) -> tuple[str, range] | None:
-    """A named pandas index that is stored as its bounds alone, which no part's would be."""
+    """Find a named pandas index that is stored as its bounds alone, which no part's would be."""
     note = (schema.metadata or {}).get(_PANDAS, b"")
     if b'"range"' not in note or b'"range", "name": null' in note:
         return None
@@ -58,7 +58,7 @@ def with_class_labels(schema: pa.Schema, files: Sequence[tuple[str, pa.Schema]])
 
 
 def with_index(schema: pa.Schema, name: str) -> pa.Schema:
-    """With that index as a last column."""
+    """Add a range index as the last column."""
     note = json.loads(schema.metadata[_PANDAS])
     note |= {"index_columns": [name], "columns": [*note["columns"], _entry(name, "int64", "int64")]}
     metadata = {**schema.metadata, _PANDAS: json.dumps(note)}
@@ -81,13 +81,15 @@ def matching(schema: pa.Schema, widened: Collection[str]) -> pa.Schema:
 
 
 def index_of(schema: pa.Schema) -> list[str]:
-    """The columns that pandas reads as the index."""
+    """List the columns that pandas reads as the index."""
     note = json.loads((schema.metadata or {}).get(_PANDAS, b"{}"))
     return [each for each in note.get("index_columns", ()) if isinstance(each, str)]
 
 
 def meaning(schema: pa.Schema) -> Any:
-    """The notes that bear on how rows are read back, without what differs from file to file."""
+    """Pick the notes that bear on how rows are read back, without what differs from file to
+    file.
+    """
     metadata = schema.metadata or {}
     note = json.loads(metadata.get(_PANDAS, b"{}"))
     labels = [class_labels(schema)] if _HUGGING_FACE in metadata else []

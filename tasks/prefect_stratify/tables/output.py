@@ -63,7 +63,7 @@ class Output(ABC):
     stored: Stored | None = None
 
     def __init__(self, source: Source, codes: Collection[str], key: Sequence[str]) -> None:
-        """`codes` are columns that stay text."""
+        """Prepare to write a source's rows. `codes` are columns that stay text."""
         self.schema = self.columns(source, key)  # what readers of the parts see
         self.read = pa.schema(map(arrow.without_views, source.select(self.schema.names)))
         self.types: dict[str, str] = {}  # for columns that were text
@@ -87,12 +87,12 @@ class Output(ABC):
 
     @abstractmethod
     def writer(self, sink: Sink, first: bool, part: str) -> Writer:
-        """`first` is whether this is where the part begins."""
+        """Open a writer. `first` is whether this is where the part begins."""
 
     @staticmethod
     @abstractmethod
     def part_readers(files: Sequence[File], stored: Stored | None) -> list[Reader]:
-        """Readers for files that were written this way. They guess nothing."""
+        """Make readers for files that were written this way. They guess nothing."""
 
     @classmethod
     def read_back(
@@ -102,7 +102,7 @@ class Output(ABC):
         stored: Stored | None,
         columns: list[str] | None,
     ) -> pa.Table:
-        """A part from its files. `others` are the other parts' files, fetched on demand."""
+        """Read a part from its files. `others` are the other parts' files, fetched on demand."""
         readers = cls.part_readers(own, stored)
         wanted = whole = readers[0].schema
         if columns is not None:
@@ -119,15 +119,17 @@ class Output(ABC):
         return pa.Table.from_batches(found, wanted)
 
     def copies(self, reader: Reader) -> bool:
-        """Whether a file's lines can go to the parts as they are."""
+        """Tell whether a file's lines can go to the parts as they are."""
         return False
 
     def rows(self, batch: Batch) -> pa.Table | pa.Array:
-        """A batch as this format's writer takes it."""
+        """Convert a batch as this format's writer takes it."""
         return retyped(batch.table(), self.types)
 
     def recipe(self) -> Any:
-        """All but the rows that a file depends on, if files can serve a later version too."""
+        """Describe all but the rows that a file depends on, if files can serve a later
+        version too.
+        """
         return None
 
 
@@ -142,7 +144,9 @@ class _Examining:
 def types_in(
     source: Source, codes: Collection[str], written: Callable[[pa.Array], pa.Array] = arrow.plain
 ) -> dict[str, str]:
-    """The type that each column can take once it is `written` as text, if that loses nothing."""
+    """Find the type that each column can take once it is `written` as text, if that loses
+    nothing.
+    """
 
     def evidence(shards: list[Shard], names: list[str]) -> list[dict[str, Evidence]]:
         if not names:

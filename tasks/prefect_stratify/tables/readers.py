@@ -62,7 +62,7 @@ class Batch(ABC):
         return self.table().take(arrow.from_numpy(rows))
 
     def lines(self) -> pa.Array:
-        """Each row as it stands in a text file, with its line end."""
+        """Give each row as it stands in a text file, with its line end."""
         raise NotImplementedError
 
 
@@ -116,23 +116,23 @@ class Reader(ABC):
 
     @abstractmethod
     def batches(self, wanted: pa.Schema, marks: Sequence[Any] = ()) -> Iterator[Batch]:
-        """The wanted columns. `marks` are the batches' own, from an earlier pass."""
+        """Read the wanted columns. `marks` are the batches' own, from an earlier pass."""
 
     def joined(self, readers: Sequence[Any], wanted: pa.Schema) -> Batch:
-        """This small reader and some that it `joins`, as one batch."""
+        """Read this small reader and some that it `joins`, as one batch."""
         raise NotImplementedError
 
     def head(self, wanted: pa.Schema, rows: int) -> pa.Table:
-        """At most so many of the first rows, and fewer if that is much quicker."""
+        """Read at most so many of the first rows, and fewer if that is much quicker."""
         first = next(self.batches(wanted), None)
         return first.table().slice(0, rows) if first else pa.Table.from_batches([], wanted)
 
     def style(self) -> Any:
-        """How the file is written, for its own format to write parts alike."""
+        """Tell how the file is written, for its own format to write parts alike."""
         return None
 
     def coded(self) -> Sequence[str]:
-        """The columns that are quicker to read as dictionaries."""
+        """List the columns that are quicker to read as dictionaries."""
         return ()
 
     def unite(self, united: Names) -> None:
@@ -145,7 +145,7 @@ class Reader(ABC):
         return bool(self._united)
 
     def own(self, wanted: pa.Schema) -> list[str]:
-        """The file's columns among those wanted. Never none: rows cannot be counted without one."""
+        """Pick the file's columns among those wanted, and at least one, to count the rows by."""
         stored = self.schema.names[: -1 if self.index else None]
         names, held = (self._united.get(name, name) for name in wanted.names), set(stored)
         return [name for name in names if name in held] or stored[:1]
@@ -208,7 +208,10 @@ class Shard:
         return sum(reader.weight for reader in self.readers)
 
     def threads(self, most: int) -> int:
-        """For a small shard, starting threads takes longer than the work."""
+        """Choose how many threads to use.
+
+        For a small shard, starting them takes longer than the work.
+        """
         return most if self.weight > 1 << 20 else 1
 
     def batches(self, wanted: pa.Schema) -> Iterator[Batch]:

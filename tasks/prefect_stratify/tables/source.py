@@ -44,7 +44,7 @@ class Source(ABC):
 
     @abstractmethod
     def open(self) -> list[Reader]:
-        """A reader for each file, or for each run of a large one's rows."""
+        """Make a reader for each file, or for each run of a large one's rows."""
 
     @property
     @abstractmethod
@@ -60,19 +60,21 @@ class Source(ABC):
         """Fail if the content is no longer what was hashed."""
 
     def described(self) -> list[dict[str, Any]]:
-        """Each file's path, size, hash and how it was read."""
+        """Give each file's path, size, hash and how it was read."""
         return []
 
     def as_one_file(self, reading: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """What `described` gives for a source that has an address, and lists no files."""
+        """Describe a source that has an address, and lists no files, as `described` does."""
         return [{"path": self.place, "size": 0, "hash": self.content_hash, "reading": reading}]
 
     def origins(self) -> list[str]:
-        """A hash of what is behind each file's rows, if a later run can meet that file again."""
+        """Give a hash of what is behind each file's rows, if a later run can meet that file
+        again.
+        """
         return []
 
     def payloads(self) -> Hashes | None:
-        """Where rows stand for files, a hash of each one's bytes."""
+        """Hash each file's bytes, where rows stand for files."""
         return None
 
     def worth_sampling(self) -> list[Reader]:
@@ -90,15 +92,15 @@ class Source(ABC):
         return Names(self._opened[1].names)
 
     def schema(self) -> pa.Schema:
-        """Every column, and the metadata that parts keep."""
+        """Give every column, and the metadata that parts keep."""
         return self._opened[1]
 
     def declared(self, names: Sequence[str]) -> pa.Schema:
-        """Some columns' types."""
+        """Give some columns' types."""
         return pa.schema(map(self._opened[1].field, names))
 
     def select(self, names: Sequence[str]) -> pa.Schema:
-        """The same, as they are quickest to read: text that is stored as a dictionary stays one."""
+        """Give some columns' types as they are quickest to read: a dictionary of text stays one."""
         return pa.schema(
             each.with_type(pa.dictionary(pa.int32(), pa.string()))
             if each.name in self._coded and each.type in (pa.string(), pa.large_string())
@@ -111,7 +113,7 @@ class Source(ABC):
         return bool(typed) or all(name in reader.categorical for reader in self.readers)
 
     def content(self) -> list[str]:
-        """The columns that hold data, which stored row numbers do not."""
+        """List the columns that hold data, which stored row numbers do not."""
         indexes = self.declared([n for n in self.names.all if n.startswith("__index_level_")])
         numbers = {each.name for each in indexes if pa.types.is_integer(each.type)}
         numbers.update(name for reader in self.readers for name in reader.row_numbers)
@@ -185,7 +187,9 @@ class Source(ABC):
 
 
 def _by_columns(opened: list[Reader]) -> list[list[Reader]]:
-    """Runs of readers with the same columns, so that thousands of files are not each compared."""
+    """Find runs of readers with the same columns, so that thousands of files are not each
+    compared.
+    """
     runs = [[opened[0]]]
     for reader in opened[1:]:
         last = runs[-1][0]

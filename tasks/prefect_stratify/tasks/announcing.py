@@ -105,7 +105,7 @@ def _name_of(destination: Address) -> str:
 
 
 def _key(destination: str | None) -> str | None:
-    """A destination's reports share a key, so the UI shows them as one artifact's history."""
+    """Make the key that a destination's reports share, so that the UI shows them as one history."""
     if destination is None:
         return None
     slug = re.sub("[^a-z0-9]+", "-", destination.rpartition("/")[2].lower())[:40].strip("-")

@@ -15,7 +15,10 @@ from .aws import s3_options
 
 
 def storage_options(credentials: str | None) -> dict[str, Any] | None:
-    """A Secret holds the options as a JSON object. AwsCredentials gives those for S3."""
+    """Read a block's storage options.
+
+    A Secret holds the options as a JSON object. AwsCredentials gives those for S3.
+    """
     if (block := Access(credentials=credentials).credentials) is None:
         return None
     kind, name = block.split("/")

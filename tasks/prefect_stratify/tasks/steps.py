@@ -55,6 +55,8 @@ def load(
     """Hash a file, folder, glob, list of those or table, and read the columns that decide.
 
     The rows are looked up in the `destination`, and files that it has seen are not hashed again.
+
+        data = load("loans.csv", spec, "splits/loans")
     """
     with refusals(destination, dry_run):
         options = by_store(storage_options(credentials), source, destination)
@@ -69,7 +71,12 @@ def load(
 
 @task(name="bin-if-continuous", **_UNCACHED)
 def bin_if_continuous(data: Loaded, spec: SplitSpec) -> Strata:
-    """Turn each `by` column into strata."""
+    """Turn each `by` column into strata: its classes, or bins if it is continuous.
+
+    For example:
+
+        strata = bin_if_continuous(data, spec)
+    """
     with refusals(data.destination, data.dry_run):
         return binning.bin_if_continuous(data, spec)
 
@@ -89,7 +96,12 @@ def stratified_split(
     *,
     credentials: str | None = None,
 ) -> Assignment:
-    """Give every row a part, building on the destination's history if one is given."""
+    """Give every row a part, building on the destination's history if one is given.
+
+    For example:
+
+        assignment = stratified_split(data, strata, spec, "splits/loans")
+    """
     with refusals(destination or data.destination, data.dry_run):
         data, transaction = loaded_with(data, spec, destination, credentials), get_transaction()
         key = str(transaction and transaction.key) if destination else ""
@@ -103,7 +115,12 @@ def stratified_split(
 def validate_proportions(
     data: Loaded, strata: Strata, assignment: Assignment, spec: SplitSpec, *, artifact: bool = True
 ) -> Report:
-    """Apply the gate, and return the report whether it passed or not."""
+    """Apply the gate, and return the report whether it passed or not.
+
+    For example:
+
+        report = validate_proportions(data, strata, assignment, spec)
+    """
     known = data.known if data.known and data.known.digest == assignment.built_on else None
     report = validating.validate_proportions(data, strata, assignment, spec, known)
     report.log(get_run_logger())
@@ -122,7 +139,12 @@ def persist(
     credentials: str | None = None,
     **writing: Any,
 ) -> Manifest:
-    """Publish the next version, with the destination's artifact and the event."""
+    """Publish the next version, with the destination's artifact and the event.
+
+    For example:
+
+        manifest = persist(data, assignment, report, "splits/loans")
+    """
     started, writing = datetime.now(UTC), {"dry_run": data.dry_run, **writing}
     with refusals(destination, writing["dry_run"], data):
         root = locate(destination, credentials, data.source.place)

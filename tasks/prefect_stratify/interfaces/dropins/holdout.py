@@ -32,6 +32,8 @@ def train_test_split(
 
     `stratify` may also be continuous or multi-label, and may have classes of one row. Rows that
     share a value in `groups` stay together. The other additions are `SplitSpec`'s options.
+
+        X_train, X_test, y_train, y_test = ps.train_test_split(X, y, stratify=y, random_state=0)
     """
     if not arrays:
         raise StratifyError("At least one array required as input. Pass the arrays to split.")

@@ -34,7 +34,7 @@ def _length(array: Any) -> int:
 
 
 def take(array: Any, rows: Ints) -> Any:
-    """Some rows, as the same kind of array."""
+    """Take some rows, as the same kind of array."""
     if array is None:
         return None
     if hasattr(array, "iloc") or isinstance(array, pa.Table | pa.Array | pa.ChunkedArray):
@@ -49,7 +49,10 @@ def take(array: Any, rows: Ints) -> Any:
 
 
 def seed_from(random_state: Any) -> int:
-    """A seed is itself. A generator gives its next number, and None takes NumPy's global one."""
+    """Turn `random_state` into a seed.
+
+    A generator, or NumPy's own for None, gives its next number.
+    """
     if isinstance(random_state, Integral):
         return int(random_state)
     if isinstance(random_state, np.random.Generator):

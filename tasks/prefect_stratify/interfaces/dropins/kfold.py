@@ -23,6 +23,8 @@ class StratifiedKFold(Splitter):
 
     Rows that share a value in `groups` stay in one fold. Giving `random_state` or `n_repeats`
     turns shuffling on; without it, each class's rows go to the folds in order.
+
+        scores = cross_val_score(model, X, y, cv=ps.StratifiedKFold(5, random_state=0))
     """
 
     def __init__(
@@ -59,7 +61,9 @@ class StratifiedKFold(Splitter):
         return int(self.n_splits * self.n_repeats)
 
     def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
-        """The positions of the train rows and of the test rows, for each fold of each repeat."""
+        """Give the positions of the train rows and of the test rows, for each fold of each
+        repeat.
+        """
         if y is None:
             raise StratifyError("`y` is None. Pass the target to stratify on.")
         options = {"folds": int(self.n_splits), "method": self.method, "binning": self.binning}

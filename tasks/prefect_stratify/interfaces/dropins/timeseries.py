@@ -20,6 +20,9 @@ class TimeSeriesSplit(Splitter):
 
     `groups` are the rows' times, in any order; equal times never straddle a cut. Then the sizes and
     the gap may be durations such as "30d". Without `groups`, rows are in time order.
+
+        cv = ps.TimeSeriesSplit(3, test_size="30d", gap="2d")
+        scores = cross_val_score(model, X, y, groups=days, cv=cv)
     """
 
     def __init__(
@@ -32,7 +35,9 @@ class TimeSeriesSplit(Splitter):
         return self._shown(["gap", "max_train_size", "n_splits", "test_size"])
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
-        """The positions of the train rows and of the test rows, for each fold, earliest first."""
+        """Give the positions of the train rows and of the test rows, for each fold,
+        earliest first.
+        """
         rows, folds = common_length(X, y, groups), self.n_splits
         if folds + 1 > rows:
             raise StratifyError(
@@ -74,7 +79,9 @@ class _Line:
         return len(self._order), end_of(self._times, self._length(size))
 
     def back(self, point: Point, size: Any, count: int = 1) -> Point:
-        """So many rows or durations earlier. Rows go on to the start of their tie."""
+        """Step back by so many rows or durations, and then to the start of the rows with
+        that time.
+        """
         if not size or not count:
             return point
         if not isinstance(size, Integral):

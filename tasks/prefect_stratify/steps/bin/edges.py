@@ -15,7 +15,7 @@ _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def as_numbers(values: pa.Array) -> Floats:
-    """Numbers as floats, and times as seconds."""
+    """Give numbers as floats, and times as seconds."""
     numbers = arrow.to_numpy(values).astype(np.float64, copy=False)
     if pa.types.is_date(values.type):
         return numbers * 86_400 if values.type == pa.date32() else numbers / 1000
@@ -70,7 +70,7 @@ def binned(name: str, column: Column, binning: str, bins: int | list[float]) -> 
 
 
 def _quantile_cuts(counts: Ints, bins: int) -> Ints:
-    """After how many distinct values each bin ends.
+    """Find after how many distinct values each bin ends.
 
     A value that would fill a bin alone gets one, and the other rows share the other bins: 99%
     zeros must not leave the rest as one bin.

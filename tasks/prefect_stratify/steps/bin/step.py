@@ -69,7 +69,7 @@ def _margin(name: str, column: Column, spec: SplitSpec) -> Margin:
 
 
 def _refuse_stray_edges(name: str, column: Column, spec: SplitSpec) -> None:
-    """Edges that were meant for one column would leave another unstratified."""
+    """Refuse edges that were meant for one column, and would leave another unstratified."""
     if isinstance(spec.bins, list) and len(spec.by) > 1 and len(column.values) > 1:
         ends = as_numbers(column.values)[[0, -1]]
         if len(set(np.searchsorted(spec.bins[1:-1], ends).tolist())) == 1:
@@ -82,7 +82,7 @@ def _refuse_stray_edges(name: str, column: Column, spec: SplitSpec) -> None:
 
 
 def idle_options(strata: Strata, spec: SplitSpec) -> list[str]:
-    """Notes on the options of this step that had nothing to act on."""
+    """Write notes on the options of this step that had nothing to act on."""
     binned = any(margin.kind == "bins" for margin in strata.margins)
     acted = {
         "bins": binned,
@@ -115,7 +115,7 @@ def _continuous(column: Column) -> bool:
 
 
 def _labels(columns: dict[str, Labels]) -> Margin:
-    """The labels of all 0/1 columns and columns of lists, as one margin."""
+    """Gather the labels of all 0/1 columns and columns of lists, as one margin."""
     names = [each.names.cast(pa.large_string()) for each in columns.values()]
     if len(columns) > 1:  # two columns of lists may share a tag
         names = [

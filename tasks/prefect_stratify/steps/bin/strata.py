@@ -47,11 +47,14 @@ class Margin:
         return [_spell(next(values)) if is_named else MISSING_NAME for is_named in named]
 
     def of_rows(self, values: Ints) -> Ints:
-        """Some value of each code's row."""
+        """Give each code the value of its row."""
         return values if self.rows is None else gather(values, self.rows)
 
     def take(self, rows: Ints, count: int) -> "Margin":
-        """The margin of some of `count` rows, which may repeat. Every stratum keeps its number."""
+        """Give the margin of some of `count` rows, which may repeat.
+
+        Every stratum keeps its number.
+        """
         if self.rows is None:
             codes, owners = self.codes[rows], None
         else:
@@ -96,7 +99,7 @@ class Strata:
         return next((m.source for m in self.margins if m.kind == "bins" and m.source), None)
 
     def codes(self) -> Ints:
-        """Each row's stratum as a number. Rows share one if they agree in every column."""
+        """Give each row's stratum as a number. Rows share one if they agree in every column."""
         if self.only:
             return self.only.codes
         # A label is a column of two values.

@@ -40,7 +40,7 @@ class Job:
 def write_parts(
     data: Dataset, assignment: Assignment, output: Output, folder: Location, reuse: Reuse
 ) -> tuple[dict[str, Part], list[list[str]]]:
-    """Gives the parts, and the names of each shard's readers."""
+    """Write the parts. Give them, and the names of each shard's readers."""
     paths = [folder / f"{name}.{output.suffix}" for name in assignment.names]
     shards = reuse.shards(len(paths))
     sizes = tally(assignment.parts, UNSET + 1)[: len(paths)]
@@ -97,7 +97,7 @@ def write_parts(
 
 
 def _once_per_key(data: Dataset, parts: Ints, schema: pa.Schema) -> Ints:
-    """Without a key's other rows after the first that is in a part."""
+    """Keep only the first of each key's rows that is in a part."""
     if not (data.keys and data.keys.repeats):
         return parts
     hashes, placed = data.keys.hashes, np.flatnonzero(parts != LEFT_OUT)
@@ -156,7 +156,7 @@ def write_shard(job: Job) -> list[StoredFile]:
 
 
 def _batches(job: Job) -> Iterator[tuple[Batch, Ints]]:
-    """Each batch with its rows' parts. No row may be lost or gained since the first pass."""
+    """Give each batch with its rows' parts. No row may be lost or gained since the first pass."""
     end = 0
     for batch in job.shard.batches(job.output.read):
         start, end = end, end + batch.rows
@@ -183,7 +183,7 @@ def _by_part(
 
 
 def _join(part: Location, files: list[Location]) -> StoredFile:
-    """A text part is one file, however many shards wrote to it."""
+    """Join the shards' files, because a text part is one file."""
     with storage_errors(f"write {part}"), part.create() as sink:
         for file in files:
             for block in file.blocks():

@@ -40,7 +40,10 @@ class Draw:
         *,
         shuffle: bool = True,
     ) -> "Draw":
-        """Without a key draws go by position, so each `run` on a history needs its own."""
+        """Prepare a draw.
+
+        Without a key it goes by position, so each `run` on a history has its own.
+        """
         dice = Dice(seed, "rows", run)
         if not shuffle:
             draws = as_draws(np.arange(data.rows), data.rows)
@@ -65,7 +68,7 @@ class Draw:
     def parts(
         self, names: list[str], shares: Shares, method: str, fixed: Ints | None = None
     ) -> Ints:
-        """Each row's part, as a position in `names`. `fixed` has those that are settled."""
+        """Choose each row's part, as a position in `names`. `fixed` has those that are settled."""
         order = np.array(
             sorted(range(len(names)), key=lambda at: standard_rank(names[at])), np.uint8
         )
@@ -131,7 +134,9 @@ class Draw:
     def _single_rows(
         self, margin: Margin | None, shares: Shares, fixed: Ints | None, floor: int | None = None
     ) -> Ints:
-        """Rows that are each in one stratum, and free of each other: counts first, then rows."""
+        """Split rows that are each in one stratum and in no group: choose the counts, then the
+        rows.
+        """
         draws, dice = self.draws, self.dice
         codes = margin.codes if margin else np.zeros(len(draws), np.uint8)
         fresh = margin.sizes if margin else np.array([len(draws)])

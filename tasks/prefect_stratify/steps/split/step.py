@@ -69,7 +69,10 @@ def stratified_split(
 
 
 def draw_parts(data: Dataset, strata: Strata, spec: SplitSpec, *, shuffle: bool = True) -> Ints:
-    """Each row's part, as a position in `spec.parts`. Unshuffled, a class's rows go in order."""
+    """Choose each row's part, as a position in `spec.parts`.
+
+    Unshuffled, a class's rows go in order.
+    """
     constraints = Constraints(data, list(spec.parts), None)
     constraints.follow_ties()
     return Placing(data, strata, spec, constraints, spec.parts, shuffle).parts()
@@ -78,7 +81,7 @@ def draw_parts(data: Dataset, strata: Strata, spec: SplitSpec, *, shuffle: bool 
 def random_parts(
     data: Dataset, strata: Strata, seed: int, names: list[str], shares: Shares
 ) -> Ints:
-    """What `method="random"` gives with this seed and key, for the report to compare with."""
+    """Draw as `method="random"` would with this seed and key, for the report to compare with."""
     groups = Groups(data.keys) if data.keys and data.keys.repeats else None
     return Draw.of(data, strata, groups, seed).parts(names, shares, "random")
 

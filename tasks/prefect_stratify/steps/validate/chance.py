@@ -49,6 +49,8 @@ class Chance:
 
 
 def _covered(off: Floats, shares: Floats, squares: Ints) -> Mask:
-    """A random count's variance grows with the sum of its groups' squared sizes."""
+    """Compare with a random count, whose variance grows with the sum of its groups' squared
+    sizes.
+    """
     covered: Mask = np.abs(off) <= _DEVIATIONS * np.sqrt(shares * (1 - shares) * squares) + 0.5
     return covered

@@ -37,7 +37,7 @@ class Chronology:
     def check(
         self, gate: Gate, spec: SplitSpec, drawn: list[str], cut: list[str], strata: Strata
     ) -> None:
-        """Nothing in an earlier part may be as late as anything in a later one, nor in its gap."""
+        """Fail if an earlier part reaches into a later one's time, or into the gap before it."""
         gap = 0 if spec.gap is None else self.times.length(spec.gap, "gap")
         earlier = [self.names.index(name) for name in drawn if name not in cut]
         for name in cut:
@@ -114,7 +114,7 @@ class Chronology:
 
 
 def report_drift(gate: Gate, table: Proportions, drifted: Mask) -> None:
-    """Classes need not keep their shares over time, unless `tolerance` says so."""
+    """Report classes whose shares change over time, which fails only under `tolerance`."""
     if not drifted.any():
         return
     shares = table.counts / np.maximum(table.sizes, 1)

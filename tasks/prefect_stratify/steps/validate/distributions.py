@@ -48,7 +48,7 @@ def describe(
 
 
 def _distance(running: Ints) -> float:
-    """The largest gap between two parts' cumulative distributions."""
+    """Measure the largest gap between two parts' cumulative distributions."""
     filled = running[running[:, -1] > 0]
     curves = filled / filled[:, -1:]
     return float(np.ptp(curves, axis=0).max()) if len(curves) else 0.0
@@ -89,7 +89,7 @@ def _histogram(
 def correlations(
     data: Dataset, margin: Margin, parts: Ints, part: int, name: str
 ) -> Correlations | None:
-    """From a sample of one part, so that the others stay unseen."""
+    """Correlate columns with the target in a sample of one part, so that the others stay unseen."""
     if (column := margin.source) is None or data.sample is None:
         return None
     rows, columns = data.sample.among(

@@ -39,7 +39,10 @@ def expected_counts(
     sizes: Ints,
     as_they_are: bool,
 ) -> Expected:
-    """`parts` has one more number, for the rows in no part. Sizes may be taken `as_they_are`."""
+    """Compute what each part should get.
+
+    `parts` has one more number, for the rows in no part. Sizes may be taken `as_they_are`.
+    """
     width = len(sizes)
     drawn = [assignment.names.index(name) for name in assignment.drawn]
     open_sizes, open_counts = sizes[drawn], counts[:, drawn]

@@ -78,7 +78,7 @@ class Leaks:
         return len(self.assignment.names)
 
     def _crossing(self, identity: Identity, ignored: Ints | None = None) -> Ints:
-        """The first row of each unit that is in several parts."""
+        """Find the first row of each unit that is in several parts."""
         if not identity.repeats:
             return np.empty(0, np.intp)
         parts = (

@@ -16,14 +16,16 @@ _MOST_STRATA, _MOST_CELLS = 200, 2000
 
 
 def count_table(strata: Strata, parts: Ints, width: int) -> Ints:
-    """The strata of all margins, one after another, by parts."""
+    """Tabulate the strata of all margins, one after another, by parts."""
     return np.vstack(
         [cross_tally(m.codes, len(m.sizes), m.of_rows(parts), width) for m in strata.margins]
     )
 
 
 def misses(counts: Ints, shares: Shares, tolerance: float | None) -> Mask:
-    """Counts that are neither their exact share rounded down or up, nor within tolerance of it."""
+    """Find counts that are neither their exact share rounded down or up, nor within tolerance of
+    it.
+    """
     whole, remainder = shares.expected(counts.sum(axis=-1))
     missed: Mask = (counts < whole) | (counts > whole + (remainder > 0))
     allowed = DEFAULT_TOLERANCE if tolerance is None else tolerance
@@ -64,7 +66,7 @@ class Proportions:
         return errors
 
     def named(self, strata: Ints) -> list[tuple[str, str]]:
-        """The column and name of some rows of the table."""
+        """Give the column and name of some rows of the table."""
         owners = np.searchsorted(self._firsts, strata, "right") - 1
         margins = (self.strata.margins[owner] for owner in owners)
         return [
@@ -73,7 +75,7 @@ class Proportions:
         ]
 
     def worst(self) -> Ints:
-        """The strata that the report lists: misses first, then by error."""
+        """Choose the strata that the report lists: misses first, then by error."""
         badness = np.abs(self.errors).max(axis=1, initial=0) + 1e12 * self.missed.any(axis=1)
         most = min(_MOST_STRATA, _MOST_CELLS // len(self.names), len(badness))
         if not most:
@@ -111,13 +113,15 @@ class Proportions:
         ]
 
     def classes(self) -> Mask:
-        """Which strata are classes or labels, and have rows."""
+        """Tell which strata are classes or labels, and have rows."""
         kinds = np.repeat([m.kind != "bins" for m in self.strata.margins], np.diff(self._firsts))
         filled: Mask = kinds & (self.rows > 0)
         return filled
 
     def absent(self) -> tuple[list[Absence], int]:
-        """The largest classes and labels that some part lacks, and how many there are in all."""
+        """List the largest classes and labels that some part lacks, and how many there are
+        in all.
+        """
         lacking = np.flatnonzero(self.classes() & (self.counts == 0).any(axis=1))
         most = min(_MOST_STRATA, _MOST_CELLS // len(self.names))
         shown = lacking[np.argsort(-self.rows[lacking], kind="stable")[:most]]

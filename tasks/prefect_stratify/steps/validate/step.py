@@ -32,7 +32,10 @@ def validate_proportions(
     audit: bool = False,
     excuse: str | None = None,
 ) -> Report:
-    """An audit makes no exception but its `excuse`, and takes the parts' sizes as they are."""
+    """Check a split, and write its report.
+
+    An audit makes no exception but its `excuse`, and takes the parts' sizes as they are.
+    """
     spec = data.settled(spec)
     names, parts, width = assignment.names, assignment.parts, len(assignment.names)
     if len(parts) != data.rows:

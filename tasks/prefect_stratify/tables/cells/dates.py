@@ -48,7 +48,9 @@ _DAY_TICKS = 86_400_000_000
 
 
 def iso_moments(texts: pa.Array) -> Iterator[tuple[Ints, pa.Array]]:
-    """The texts that are ISO dates or times, a kind at a time: their positions and their values."""
+    """Find the texts that are ISO dates or times, a kind at a time: their positions and their
+    values.
+    """
     left = np.arange(len(texts))
     for pattern, kind in (
         (f"{_DAY}({_CLOCK % 6})?", pa.timestamp("us")),
@@ -67,7 +69,7 @@ def iso_moments(texts: pa.Array) -> Iterator[tuple[Ints, pa.Array]]:
 
 
 def ticks_of(text: str, kind: pa.DataType) -> int:
-    """An ISO time in microseconds. One without a zone is local time in a column of this kind."""
+    """Convert an ISO time to microseconds. Without a zone, it is in that of the column's type."""
     time = datetime.fromisoformat(text)
     ticks = (time.replace(tzinfo=time.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)) // timedelta(
         microseconds=1
@@ -83,7 +85,7 @@ def ticks_of(text: str, kind: pa.DataType) -> int:
 
 
 def read_dates(texts: pa.Array, column: str, order: str | None) -> tuple[pa.Array | None, Mask]:
-    """Texts as times if all of them are, and which of them are."""
+    """Read texts as times if all of them are, and tell which of them are."""
     ticks, fits = np.zeros(len(texts), np.int64), np.zeros(len(texts), bool)
     for rows, moments in iso_moments(texts):
         ticks[rows] = arrow.to_numpy(moments) // (1000 if moments.type.unit == "ns" else 1)
@@ -133,7 +135,10 @@ def _days(texts: pa.Array, column: str, order: str | None) -> tuple[Ints, Mask]:
 
 
 def _parsed(looks: pa.Array, texts: pa.Array, layouts: dict[str, str]) -> tuple[Ints, Mask]:
-    """Each text by the layout for its look: microseconds, and whether there is such a time."""
+    """Parse each text by the layout that it looks like.
+
+    Give microseconds, and whether it is a time.
+    """
     ticks, fits = np.zeros(len(texts), np.int64), np.zeros(len(texts), bool)
     for look, layout in layouts.items():
         if (rows := arrow.matches(looks, look)).any():

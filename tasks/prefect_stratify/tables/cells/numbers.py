@@ -17,7 +17,7 @@ _UNITS = "$€£¥₹%"
 
 
 def cast_numbers(texts: pa.Array, kind: pa.DataType) -> Any:
-    """The texts as NumPy's numbers, or None unless Arrow can parse them all."""
+    """Parse texts as NumPy's numbers, or give None unless Arrow can parse them all."""
     try:
         texts[:8].cast(kind)  # a failing cast is slow, for it goes on to the end
         return arrow.to_numpy(texts.cast(kind))
@@ -26,7 +26,7 @@ def cast_numbers(texts: pa.Array, kind: pa.DataType) -> Any:
 
 
 def padded_codes(texts: pa.Array) -> Mask:
-    """Among texts that Arrow takes for numbers, those that are codes: `007`, `+49`, `0x1F`."""
+    """Find the codes, such as `007`, `+49` and `0x1F`, among texts that Arrow takes for numbers."""
     data, starts = arrow.bytes_of(texts)
     leading = starts[:-1] + (data.take(starts[:-1]) == ord("-"))
     first = data.take(leading)
@@ -39,7 +39,7 @@ def padded_codes(texts: pa.Array) -> Mask:
 def read_numbers(
     texts: pa.Array, column: str, decimal: str | None, *, padded: bool
 ) -> tuple[pa.Array | None, Mask]:
-    """Texts as numbers if all of them are, and which of them are.
+    """Read texts as numbers if all of them are, and tell which of them are.
 
     Whole numbers with leading zeros are codes, and stay text unless `padded` allows them.
     """
@@ -81,7 +81,7 @@ def _without_units(texts: pa.Array) -> pa.Array:
 def _mark(
     texts: pa.Array, column: str, given: str | None, by_dot: Mask, by_comma: Mask | None
 ) -> str:
-    """The decimal mark. `by_comma` is None for texts that are all plain numbers."""
+    """Choose the decimal mark. `by_comma` is None for texts that are all plain numbers."""
     if given:
         return given
     if by_comma is None:

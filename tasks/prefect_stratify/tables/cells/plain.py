@@ -29,13 +29,13 @@ def spells_missing(texts: pa.Array, *, words: bool = True) -> Mask:
 
 
 def trimmed(texts: pa.Array) -> pa.Array:
-    """Without outer spaces, and null where nothing is left."""
+    """Remove outer spaces, and give null where nothing is left."""
     texts = pc.utf8_trim_whitespace(texts)
     return arrow.null_where(texts, np.diff(arrow.bytes_of(texts)[1]) == 0)
 
 
 def read_booleans(texts: pa.Array) -> pa.Array | None:
-    """Texts as booleans, if all that are not missing spell one."""
+    """Read texts as booleans, if all that are not missing spell one."""
     present = arrow.null_where(texts, spells_missing(texts, words=False))
     fits = spells(present, tuple(BOOLEANS))
     return present.cast(pa.bool_()) if 0 < fits.sum() == len(texts) - present.null_count else None

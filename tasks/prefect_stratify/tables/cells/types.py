@@ -72,7 +72,7 @@ def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
 
 
 def _blanked(cells: pa.Array) -> pa.Array:
-    """With null for what spells a missing value. No such spelling ends in a digit."""
+    """Put null for what spells a missing value. No such spelling ends in a digit."""
     data, starts = arrow.bytes_of(cells)
     if (
         len(data)
@@ -106,7 +106,7 @@ def _kinds(cells: pa.Array) -> list[str]:
 
 
 def _floats_hold(cells: pa.Array, numbers: Floats) -> bool:
-    """Whether floats keep every digit: up to the seventeen that programs print of one."""
+    """Tell whether floats keep every digit: up to the seventeen that programs print of one."""
     if padded_codes(cells).any():
         return False
     sizes, lengths = np.abs(numbers), np.diff(arrow.bytes_of(cells)[1])

@@ -15,7 +15,7 @@ from .plain import FEW_VALUES, WORDS, spells, spells_missing
 def read_values(
     texts: pa.Array, column: str, reading: Reading, *, ordered: bool, strict: bool
 ) -> pa.Array:
-    """Numbers or times if all the texts are; otherwise the texts.
+    """Read texts as numbers or times if all of them are, and otherwise leave them.
 
     With `ordered`, codes such as `007` count as numbers. With `strict`, doubt is an error.
     """
@@ -53,10 +53,10 @@ def read_values(
 
 
 def _some_fit(texts: pa.Array) -> bool:
-    """Whether any text could be a number or a date: a name with a number in it is neither."""
+    """Tell whether any text could be a number or a date: a name with a number in it is neither."""
     return bool(arrow.matches(texts, r"[^a-zA-Z]*\d.*|[a-zA-Z]+[-/., ]+.*\d\D+\d.*").any())
 
 
 def _measured(numbers: pa.Array) -> bool:
-    """Whether numbers are too many, or too fine, to be class ids."""
+    """Tell whether numbers are too many, or too fine, to be class ids."""
     return len(numbers) > 100 or not arrow.matches(numbers, r"\d{1,2}").all()

@@ -26,7 +26,7 @@ class Candidate:
     text: Callable[[int], str]  # a row's cells run together, which is quick to search
 
     def naming(self, by: Sequence[str]) -> list[int]:
-        """The rows that hold the name of every `by` column."""
+        """Find the rows that hold the name of every `by` column."""
         ways = [set(map(fold, names)) for names in (by, split_names(by)) if names]
         bare = [name for name in split_names(map(fold, by)) if '"' not in name][:3]
         rows = (row for row, width in enumerate(self.widths) if width and ways)
@@ -39,7 +39,7 @@ class Candidate:
         return max(counts, key=lambda width: (counts[width], width), default=0)
 
     def fit(self, row: int) -> tuple[bool, bool, int, int]:
-        """How well a row heads the rows below it."""
+        """Score how well a row heads the rows below it."""
         width = self.widths[row]
         below = [other for other in self.widths[row + 1 :] if other]
         return width > 1, width >= min(below[:3], default=0), width, -row
@@ -48,7 +48,7 @@ class Candidate:
 def choose_header(
     candidates: list[Candidate], opening: Opening, place: str
 ) -> tuple[Candidate, int]:
-    """The candidate that fits, and the header's line: from 1, or 0 if there is none."""
+    """Choose the candidate that fits, and the header's line: from 1, or 0 if there is none."""
     regular = max(
         candidates,
         key=lambda c: (c.usual_width() > 1, c.widths.count(c.usual_width()), c.usual_width()),
@@ -84,13 +84,15 @@ def _filled(candidate: Candidate, row: int) -> int:
 
 
 def row_numbers(header: Sequence[str], first_cells: Iterable[str]) -> bool:
-    """Whether the first column is the row numbers that pandas and R save, under no name."""
+    """Tell whether the first column is the row numbers that pandas and R save, under no name."""
     unnamed = len(header) > 1 and header[0].strip() in ("", "Unnamed: 0") and bool(header[1])
     return unnamed and all(cell.isdecimal() for cell in first_cells)
 
 
 def is_total(before: list[str], last: list[str]) -> bool:
-    """Whether a table's last row sums it up, and is not about something that is called Total."""
+    """Tell whether a table's last row sums it up, and is not about something that is called
+    Total.
+    """
     if not last or not re.fullmatch(TOTAL, fold(last[0])):
         return False
     emptied = any(

@@ -53,13 +53,16 @@ _OTHERS = {
 
 
 def format_named(name: str) -> str | None:
-    """The format that a file's name declares."""
+    """Find the format that a file's name declares."""
     stem, _, suffix = name.lower().rpartition(".")
     return _BY_SUFFIX.get(stem.rpartition(".")[2] if suffix in File.COMPRESSIONS else suffix)
 
 
 def open_files(files: Sequence[File], opening: Opening) -> list[list[Reader]]:
-    """Each file's readers. A format gets the last one that it made, as files are often alike."""
+    """Open each file's readers.
+
+    A format gets the last one that it made, as files are often alike.
+    """
     opened: list[list[Reader]] = []
     lasts: dict[str, Reader] = {}
     for file in files:
@@ -80,7 +83,7 @@ def output_kind(format: str) -> type["Output"]:
 
 
 def format_of(source: "Source") -> str:
-    """What a source's parts are by default."""
+    """Tell what a source's parts are by default."""
     formats = {reader.format for reader in source.readers}
     return source.format or (formats.pop() if len(formats) == 1 else "parquet")
 

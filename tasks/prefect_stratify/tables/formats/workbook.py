@@ -78,7 +78,7 @@ def open_file(file: File, opening: Opening, last: Reader | None) -> list[Reader]
 
 
 def _sheet(file: File, opening: Opening) -> tuple[str, list[list[Any]], list[Any]]:
-    """The sheet's name, its rows, and the corners of its merged cells."""
+    """Read the sheet's name, its rows, and the corners of its merged cells."""
     if file.size > limits.WORKBOOK_BYTES:
         raise _too_large(file)
     data = io.BytesIO(file.location.read())
@@ -108,7 +108,7 @@ def _sheet(file: File, opening: Opening) -> tuple[str, list[list[Any]], list[Any
 
 
 def _refuse_large(file: File, data: io.BytesIO) -> None:
-    """The parser allocates every cell up to the furthest one, so look before it does."""
+    """Refuse a large workbook before the parser allocates every cell up to the furthest one."""
     if not zipfile.is_zipfile(data):
         return
     with zipfile.ZipFile(data) as archive:
@@ -141,7 +141,9 @@ def _candidate(rows: list[list[Any]]) -> Candidate:
 
 
 def _footnotes(lines: Any, filled: Mask) -> int:
-    """How many of the last rows are lone texts in the first column, set off by an empty row."""
+    """Count how many of the last rows are lone texts in the first column, set off by an
+    empty row.
+    """
     if filled.shape[1] < 3 or not len(wide := np.flatnonzero(filled[lines, 1:].any(axis=1))):
         return 0
     gaps = np.flatnonzero(np.diff(lines[wide[-1] :]) > 1)
@@ -155,7 +157,7 @@ def _texts(cells: Any) -> list[str]:
 
 
 def _column(cells: Any, filled: Mask) -> pa.Array:
-    """A column of one kind of cell keeps that type. A mixed one becomes text."""
+    """Build a column. It keeps the type of its cells, or becomes text if they are mixed."""
     types = _TYPE_OF(cells)
     kinds = set(types[filled])
     cells = np.where(filled, cells, np.array(None))

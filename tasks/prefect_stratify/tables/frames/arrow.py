@@ -25,7 +25,7 @@ class ArrowFrame(Frame):
         return table
 
     def take(self, rows: Ints) -> pa.Table:
-        """A filter, unlike a take, leaves chunks apart."""
+        """Take rows with a filter, which unlike a take leaves chunks apart."""
         chosen, schema = np.zeros(len(self), bool), self.native.schema
         chosen[rows] = True
         table = self.native.cast(pa.schema(map(arrow.without_views, schema)))

@@ -37,11 +37,11 @@ class Frame(ABC):
 
     @abstractmethod
     def column(self, name: str) -> Any:
-        """In the library's own form."""
+        """Get a column in the library's own form."""
 
     @abstractmethod
     def take(self, rows: Ints) -> Any:
-        """Some rows, in rising order, as the same kind of table."""
+        """Take some rows, in rising order, as the same kind of table."""
 
     def notes(self) -> dict[bytes, bytes] | None:
         return None
@@ -55,7 +55,7 @@ class Frame(ABC):
         return pa.Table.from_arrays([self._columns[name] for name in names], names=names)
 
     def schema(self, *, strict: bool = True) -> pa.Schema:
-        """Every column, and what Parquet keeps beside the rows."""
+        """Give every column, and what Parquet keeps beside the rows."""
         schema = self.arrow(self.names).schema
         if self._changed and not strict:
             return schema
@@ -69,7 +69,7 @@ class Frame(ABC):
 
 
 def to_arrow(values: Any, *, nan_is_missing: bool = True) -> tuple[pa.ChunkedArray, bool]:
-    """A sequence in Arrow, and whether it is unchanged: mixed values become text."""
+    """Convert a sequence to Arrow, and tell whether it is unchanged: mixed values become text."""
     given = plain(values)
     try:
         values = given.to_arrow() if hasattr(given, "to_arrow") else given

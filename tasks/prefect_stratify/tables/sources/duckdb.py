@@ -44,7 +44,9 @@ class DuckdbSource(DatabaseSource):
         return not re.search(r'"name": "\w*COPY_TO_FILE', plan)
 
     def _connection(self, duckdb: Any) -> Any:
-        """A process opens a file once, and its further connections must ask for the same mode."""
+        """Connect in the mode that the process's other connections to the file have, as DuckDB
+        demands.
+        """
         for read_only in (True, False):
             with suppress(duckdb.ConnectionException, duckdb.BinderException):
                 return duckdb.connect(self.file(), read_only=read_only)
@@ -56,7 +58,9 @@ class DuckdbSource(DatabaseSource):
 
 @contextmanager
 def _installing_nothing(connection: Any) -> Iterator[None]:
-    """The setting is shared with the process's other connections to the file, so it is put back."""
+    """Switch off the installing of extensions, and put it back for the process's other
+    connections.
+    """
     with _SETTING:
         name = "autoinstall_known_extensions"
         if not connection.execute(f"SELECT current_setting('{name}')").fetchone()[0]:

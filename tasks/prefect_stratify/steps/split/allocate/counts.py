@@ -13,7 +13,7 @@ _TRICKLE = 10  # with fewer new rows, holding the sizes would skew a row's chanc
 
 
 def best_counts(sizes: Ints, shares: Shares, lots: Hashes, dice: Dice) -> Ints:
-    """The counting rules for classes (docs/promises.md), solved exactly. `lots` break ties.
+    """Solve the counting rules for classes (docs/promises.md) exactly. `lots` break ties.
 
     Classes of one size are interchangeable, so the table has a row for each size, and one more
     for the parts' own sizes. What is left to choose in a cell is one unit: to round up or not.
@@ -48,7 +48,7 @@ def best_counts(sizes: Ints, shares: Shares, lots: Hashes, dice: Dice) -> Ints:
 
 
 def dealt_counts(codes: Ints, sizes: Ints, folds: int) -> Ints:
-    """Without shuffling: the classes, as they first appear, are dealt round the folds in turn."""
+    """Deal the classes round the folds in turn, as they first appear, without shuffling."""
     firsts = np.full(len(sizes), len(codes))
     np.minimum.at(firsts, codes, np.arange(len(codes)))
     order = np.argsort(firsts)
@@ -58,7 +58,7 @@ def dealt_counts(codes: Ints, sizes: Ints, folds: int) -> Ints:
 
 
 def fair_counts(known: Ints, fresh: Ints, shares: Shares, lots: Hashes | None, dice: Dice) -> Ints:
-    """Counts for each stratum's fresh rows, given the parts that its known rows are in.
+    """Choose counts for each stratum's fresh rows, given the parts that its known rows are in.
 
     Every count comes as near to its share as it can, and is rounded down or up at random, so that
     all rows have the same chance. Strata without `lots` are in order, and are rounded in that
@@ -108,7 +108,7 @@ def fair_counts(known: Ints, fresh: Ints, shares: Shares, lots: Hashes | None, d
 
 
 def _chances(known: Ints, fresh: Ints, shares: Shares) -> tuple[Ints, Ints]:
-    """The fresh rows that each part surely gets, and its chance of one more."""
+    """Compute the fresh rows that each part surely gets, and its chance of one more."""
     total = shares.total
     whole, remainder = shares.expected(known.sum(axis=1) + fresh)
     base = np.maximum(whole - known, 0)

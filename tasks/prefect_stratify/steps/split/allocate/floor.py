@@ -7,7 +7,9 @@ from .shares import Shares
 
 
 def floor_order(codes: Ints, seed: int) -> Ints:
-    """The rows class by class, each class permuted by one RandomState, whose stream is frozen."""
+    """Order the rows class by class, each class permuted by one RandomState, whose stream is
+    frozen.
+    """
     order = sort_hashes(codes.astype(np.uint64))[0]
     sizes, state = np.bincount(codes), np.random.RandomState(seed)
     starts = starts_of(sizes)

@@ -23,7 +23,7 @@ def mended(
     shares: Shares,
     dice: Dice,
 ) -> tuple[Ints, bool]:
-    """Parts with the groups whole, and whether every trade could be made.
+    """Make the groups whole by trading rows. Give the parts, and whether every trade could be made.
 
     `order` sorts the rows by stratum, and `single` are those that may trade. `rows` are in groups,
     and equal `draws` tell which.

@@ -21,7 +21,7 @@ from ....dataset import Column
 
 
 def lots_of(codes: Ints, count: int, draws: Hashes) -> Hashes:
-    """A random hash for each stratum, that depends on its rows and not on its name."""
+    """Make a random hash for each stratum, that depends on its rows and not on its name."""
 
     def summed(rows: slice) -> Hashes:
         sums = np.zeros(count, np.uint64)
@@ -33,14 +33,14 @@ def lots_of(codes: Ints, count: int, draws: Hashes) -> Hashes:
 
 
 def as_draws(ranks: Ints, count: int) -> Hashes:
-    """Ranks below `count`, as hashes that sort like them by their first bits."""
+    """Turn ranks below `count` into hashes that sort like them by their first bits."""
     draws: Hashes = ranks.astype(np.uint64)
     draws <<= 64 - count.bit_length()
     return draws
 
 
 def by_draw(codes: Ints, counts: Ints, draws: Hashes) -> Ints:
-    """In each stratum the lowest draws go to the first part, the next to the second, and so on."""
+    """Give each stratum's lowest draws to the first part, the next to the second, and so on."""
     strata, parts = counts.shape
     labels, ends = np.tile(np.arange(parts, dtype=np.uint8), strata), np.cumsum(counts)
     bits = max(16, (counts.size * 32).bit_length())
@@ -68,7 +68,7 @@ def by_draw(codes: Ints, counts: Ints, draws: Hashes) -> Ints:
 
 
 def _keys(codes: Ints, count: int, draws: Hashes) -> Hashes:
-    """Hashes that sort by code and then by draw."""
+    """Make hashes that sort by code and then by draw."""
     if not (bits := (count - 1).bit_length()):
         return draws
     keys: Hashes = codes.astype(np.uint64)
@@ -78,7 +78,7 @@ def _keys(codes: Ints, count: int, draws: Hashes) -> Hashes:
 
 
 def by_value(column: Column, draws: Hashes) -> Ints:
-    """The rows in the order of their values, with ties in the order of their draws."""
+    """Put the rows in the order of their values, with ties in the order of their draws."""
     tied = column.counts > 1
     order = column.order
     if order is None:
@@ -94,7 +94,9 @@ def by_value(column: Column, draws: Hashes) -> Ints:
 
 
 def spread(counts: Ints, dice: Dice) -> Ints:
-    """Parts for rows that are sorted by stratum, with each part spread along each stratum."""
+    """Choose parts for rows that are sorted by stratum, with each part spread along each
+    stratum.
+    """
     if counts.shape[1] == 1:
         return np.zeros(counts.sum(), np.uint8)
     half = counts.shape[1] // 2

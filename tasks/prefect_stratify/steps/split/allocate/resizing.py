@@ -18,7 +18,7 @@ def give(
     movable: Mask,
     method: str,
 ) -> None:
-    """In place. The rows that move are a stratified draw from the giver's `movable` ones."""
+    """Move rows out of one part, in place, as a stratified draw from its `movable` ones."""
     sizes = tally(parts, UNSET + 1)[: len(names)]
     counted = int(sizes.sum()) - (0 if draw.strata.rare is None else int(draw.strata.rare.sum()))
     whole, remainder = shares.expected(counted)

@@ -24,7 +24,7 @@ class Shares:
 
     @classmethod
     def of(cls, parts: Mapping[str, Size], rows: int, rare: int = 0) -> "Shares":
-        """The shares of the rows that `rare` leaves, in the order of `parts`."""
+        """Compute the shares of the rows that `rare` leaves, in the order of `parts`."""
         names, sizes = list(parts), list(parts.values())
         given = [size for size in sizes if size != "rest"]
         if not given:
@@ -44,18 +44,20 @@ class Shares:
         return bool(self.weights.min() == self.weights.max())
 
     def expected(self, counts: Ints | int) -> tuple[Ints, Ints]:
-        """Each part's exact share of each count: whole rows, and the remainder out of `total`."""
+        """Give each part's exact share of each count: whole rows, and the remainder out of
+        `total`.
+        """
         whole, remainder = np.divmod(np.multiply.outer(counts, self.weights), self.total)
         return whole, remainder
 
 
 def standard_rank(name: str) -> tuple[bool, int, str]:
-    """An order of parts that is not that of `sizes`, whose keys a JSON store may reorder."""
+    """Give an order of parts that is not that of `sizes`, whose keys a JSON store may reorder."""
     return name != "train", len(name), name
 
 
 def exact(share: float) -> Fraction:
-    """The fraction that a float stands for: 0.07 is 7/100, and `1 - 0.7` is 3/10."""
+    """Find the fraction that a float stands for: 0.07 is 7/100, and `1 - 0.7` is 3/10."""
     simple = Fraction(share).limit_denominator(10**6)
     return simple if abs(simple - share) < 1e-13 else Fraction(max(1, round(share * 10**9)), 10**9)
 

@@ -85,7 +85,7 @@ def round_at_random(chances: Ints, one: int, dice: Dice) -> Ints:
 
 
 def round_in_turn(chances: Ints, one: int, dice: Dice) -> Ints:
-    """The same for a table too large to go through cell by cell, with a step for each row.
+    """Round a table that is too large to go through cell by cell, with one step for each row.
 
     A column's next unit falls expected at a random point of its running sum, and each row gives its
     units to the columns that are most overdue. Rows keep their sums. Columns with equal chances are
@@ -106,7 +106,7 @@ def round_in_turn(chances: Ints, one: int, dice: Dice) -> Ints:
 
 
 def _path(forest: dict[int, dict[int, int]], end: int, start: int) -> list[int]:
-    """The nodes from `end` back to `start`, or nothing if they are not connected."""
+    """List the nodes from `end` back to `start`, or nothing if they are not connected."""
     previous, queue = {start: start}, [start]
     for node in queue:
         for other in forest.get(node, ()):

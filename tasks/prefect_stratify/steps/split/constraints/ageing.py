@@ -108,7 +108,7 @@ class Ageing:
         return zones, in_gap
 
     def _follow_earlier(self, zones: Ints, held: Ints | None, in_gap: Mask | None) -> Ints:
-        """For each row, the earliest zone that its key, or anything tied to it, is or was in."""
+        """Give each row the earliest zone that its key, or anything tied to it, is or was in."""
         constraints, keys = self.constraints, self.constraints.data.keys
         earliest = zones if in_gap is None else np.where(in_gap, np.uint8(UNSET), zones)
         for parts in (

@@ -15,7 +15,7 @@ _STRAY_SHARE, _STRAY_LENGTHS = 100, 10
 
 
 def by_share(values: Ints, sizes: Mapping[str, Size]) -> list[Any]:
-    """The first time of each part but the earliest, at the boundaries nearest their shares."""
+    """Find the first time of each part but the earliest, at the boundaries nearest their shares."""
     shares, rows = Shares.of(sizes, len(values)), len(values)
     targets = np.cumsum(shares.weights)[:-1] * rows / shares.total
     places = np.minimum(targets.astype(int), rows - 1)
@@ -34,7 +34,10 @@ def by_share(values: Ints, sizes: Mapping[str, Size]) -> list[Any]:
 
 
 def by_span(times: Times, sizes: Mapping[str, Size]) -> list[Any]:
-    """The first time of each part. A duration counts back from the next part, or the newest row."""
+    """Find the first time of each part.
+
+    A duration counts back from the next part, or the newest row.
+    """
     starts: list[Any] = []
     for size in map(str, reversed(list(sizes.values()))):
         if is_date(size):

@@ -35,7 +35,7 @@ class Groups:
         return 20 * len(self.tied) <= rows
 
     def counts(self, parts: Ints, width: int) -> list[int]:
-        """How many groups each part has."""
+        """Count how many groups each part has."""
         if self.tied_rows is None:
             counts = tally(self.identity.part_range(parts)[0], 256)
         else:
@@ -63,7 +63,7 @@ class Ties:
     def roots(
         self, among: Mask | None = None, *, strict: bool = True, lenient: bool = True
     ) -> Ints:
-        """For each row, the first row of its group. Rows that are not `among` tie nothing."""
+        """Give each row the first row of its group. Rows that are not `among` tie nothing."""
         keys = self._data.keys
         every = np.arange(self._data.rows, dtype=np.int32)
         relations = [(every[hashes != 0], hashes[hashes != 0]) for hashes in self.links]
@@ -83,7 +83,7 @@ class Ties:
 
 
 def least(values: Ints, roots: Ints) -> Ints:
-    """For each row, the least value in its group."""
+    """Give each row the least value in its group."""
     found = values.copy()
     followers = np.flatnonzero(roots != np.arange(len(roots)))
     np.minimum.at(found, roots[followers], values[followers])
@@ -91,7 +91,7 @@ def least(values: Ints, roots: Ints) -> Ints:
 
 
 def _edges(rows: Ints, hashes: Hashes) -> Edges:
-    """From each row to the first with its hash."""
+    """Link each row to the first one that has its hash."""
     order, ranked = sort_hashes(hashes)
     heads = run_heads(ranked)
     firsts = np.repeat(order[heads], np.diff(np.flatnonzero(heads), append=len(heads)))

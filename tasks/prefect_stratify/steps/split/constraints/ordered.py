@@ -19,7 +19,7 @@ from ..draw import Draw
 def ordered_zones(
     draw: Draw, times: Ints, sizes: Mapping[str, Size], known: Ints | None, gap: Any
 ) -> tuple[Ints, Mask | None]:
-    """Each row's place among `sizes`, no later than `known`, and the rows in a gap."""
+    """Give each row's place among `sizes`, no later than `known`, and the rows in a gap."""
     if any(margin.kind == "labels" for margin in draw.strata.margins):
         raise StratifyError(
             "method='ordered' takes classes, not labels. Name a column such as a user's id."

@@ -15,7 +15,7 @@ from ....tables.cells import spells_missing
 
 
 def part_names(data: Dataset, spec: SplitSpec, earlier: Sequence[str]) -> list[str]:
-    """Those of `sizes`, and those that only pins fill, today or `earlier`."""
+    """List the parts of `sizes`, and those that only pins fill, today or `earlier`."""
     names = list(spec.parts)
     if data.pins is None:
         return names
@@ -24,7 +24,7 @@ def part_names(data: Dataset, spec: SplitSpec, earlier: Sequence[str]) -> list[s
 
 
 def pinned_parts(data: Dataset, names: list[str]) -> Ints:
-    """Each row's part, or UNSET for one that is to be drawn."""
+    """Give each row's part, or UNSET for one that is to be drawn."""
     assert data.pins
     numbers = {"": UNSET} | {name.casefold(): at for at, name in enumerate(names)}
     spelled = _spelled(data)

@@ -62,7 +62,7 @@ class Constraints:
         self.parts, self._pins = wanted, pins
 
     def pinned(self) -> Mask:
-        """The rows that are pinned, or tied to one that is."""
+        """Find the rows that are pinned, or tied to one that is."""
         if self._pins is None:
             return np.zeros(self.data.rows, bool)
         pinned: Mask = least(self._pins, self.ties.roots()) != UNSET
@@ -88,7 +88,10 @@ class Constraints:
         )
 
     def leave_out(self, rows: Ints, *costs: Ints) -> None:
-        """`costs` are the parts that each of those rows would have been in."""
+        """Leave rows out as conflicts.
+
+        `costs` are the parts that each of those rows would have been in.
+        """
         self.parts[rows] = LEFT_OUT
         self.conflicts += len(rows)
         for parts in costs:
@@ -167,13 +170,13 @@ class Constraints:
 
 
 def _values(hashes: Hashes) -> Ints:
-    """Each row's value as a number, with 0 for a missing one."""
+    """Give each row's value as a number, with 0 for a missing one."""
     ranks = dense_ranks(hashes)[0]
     return ranks if (hashes == 0).any() else ranks + 1
 
 
 def _firsts(values: Ints) -> Ints:
-    """For each row, one row that has its value; itself, if that is missing."""
+    """Give each row one row that has its value, or itself if the value is missing."""
     rows = np.arange(len(values))
     holders = np.zeros(values.max() + 1, np.intp)
     holders[values] = rows
@@ -181,7 +184,7 @@ def _firsts(values: Ints) -> Ints:
 
 
 def _bounds(parts: Ints, roots: Ints) -> tuple[Ints, Ints]:
-    """The first and the last part that each row's group is in, or UNSET."""
+    """Find the first and the last part that each row's group is in, or UNSET."""
     settled = np.where(parts == LEFT_OUT, np.uint8(UNSET), parts)
     flipped = least(np.where(settled == UNSET, settled, LEFT_OUT - settled), roots)
     return least(settled, roots), np.where(flipped == UNSET, flipped, LEFT_OUT - flipped)

@@ -25,7 +25,10 @@ def balanced_units(
     shares: Shares,
     dice: Dice,
 ) -> Ints:
-    """Each row's part. `fixed` has those that are settled, and `identity` makes rows into units."""
+    """Choose each row's part.
+
+    `fixed` has those that are settled, and `identity` makes rows into units.
+    """
     groups = identity if identity and identity.repeats else None
     combinations = strata.codes() if strata and not strata.only else None
     if strata and combinations is not None and not groups:
@@ -50,7 +53,7 @@ def balanced_units(
 
 
 def _numbered(groups: Identity | None, draws: Hashes) -> tuple[Ints, Ints, Ints]:
-    """Each row's unit, and each unit's size and first row.
+    """Find each row's unit, and each unit's size and first row.
 
     The search breaks ties by a unit's number. Numbers go by draw, so that neither a row's position
     nor its key has a say.
@@ -65,7 +68,9 @@ def _numbered(groups: Identity | None, draws: Hashes) -> tuple[Ints, Ints, Ints]
 def _along_values(
     strata: Strata | None, draws: Hashes, owner: Ints, sizes: Ints, firsts: Ints
 ) -> Hashes:
-    """Hashes that sort units by mean rank in the first continuous column, or else at random."""
+    """Make hashes that sort units by mean rank in the first continuous column, or else at
+    random.
+    """
     if strata and (column := strata.continuous):
         ranks = np.zeros(len(sizes), np.int64)
         np.add.at(ranks, gather(owner, by_value(column, draws)), np.arange(len(draws)))
@@ -76,7 +81,9 @@ def _along_values(
 def _first_counts(
     units: Units, bands: Bands | None, parts: Ints, shares: Shares, dice: Dice
 ) -> Ints:
-    """How many free units each part starts with: its share, less what it knows in each band."""
+    """Count how many free units each part starts with: its share, less what it knows in
+    each band.
+    """
     free = parts == UNSET
     known = ~free & (units.amounts[units.starts[:-1]] > 0)  # rare rows count for nothing
     codes, count = np.zeros(len(parts), np.uint8), 1

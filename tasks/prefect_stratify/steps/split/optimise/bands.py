@@ -53,11 +53,11 @@ class Bands:
         self._low[:, -1], self._high[:, -1] = -len(self.of_units), 2 * len(self.of_units)
 
     def held(self, parts: Ints) -> Ints:
-        """Each part's groups in each band."""
+        """Count each part's groups in each band."""
         return cross_tally(parts, len(self._due), self.of_units, self.count)
 
     def full(self, held: Ints) -> bool:
-        """Whether any limit has been reached."""
+        """Tell whether any limit has been reached."""
         return bool(((held <= self._low) | (held >= self._high)).any())
 
     def room(self, held: Ints, a: int, b: int) -> Room:

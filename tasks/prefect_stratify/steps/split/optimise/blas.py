@@ -17,7 +17,10 @@ _lock, _limit, _holders = threading.Lock(), ExitStack(), 0
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """The limit is the whole process's, so among searches that overlap the last one lifts it."""
+    """Limit BLAS to one thread.
+
+    The limit is the whole process's, so among searches that overlap the last one lifts it.
+    """
     global _holders
     with _lock:
         if not _holders:

@@ -30,7 +30,9 @@ def in_bulk(
     shares: Shares,
     dice: Dice,
 ) -> Ints | None:
-    """Each row's part, given its combination's code; or None if the search needs all the rows."""
+    """Choose each row's part, given its combination's code; or None if the search needs all the
+    rows.
+    """
     count, loose_mark = int(codes.max()) + 1, len(shares)
     if len(codes) < max(_LEAST_ROWS, 4 * count * len(shares)):
         return None
@@ -82,7 +84,7 @@ def in_bulk(
 def _along_values(
     column: Column, codes: Ints, lots: Hashes, fixed: Ints, draws: Hashes
 ) -> tuple[Ints, Ints]:
-    """The free rows by combination and then by value, and the combinations in that order."""
+    """Sort the free rows by combination and then by value, and the combinations in that order."""
     order = by_value(column, draws)
     if (fixed != UNSET).any():
         order = order[gather(fixed, order) == UNSET]

@@ -151,7 +151,9 @@ class Descent:
         return gain > 0
 
     def _pool(self, a: int, b: int, movable: Mask, urgency: Floats) -> Ints:
-        """All units, or else some at random and some that hold the counts that are most off."""
+        """Pick all units, or else some at random and some that hold the counts that are
+        most off.
+        """
         many, count = len(self.parts), len(self.shares)
         if many <= _POOL * count:
             return np.flatnonzero(movable & ((self.parts == a) | (self.parts == b)))
@@ -188,7 +190,7 @@ class Descent:
     def _shortlist(
         self, pool: Ints, gap: Floats, scales: Ints, width: int, room: Ints | None
     ) -> Ints:
-        """The units whose leaving would help most, and some at random."""
+        """Pick the units whose leaving would help most, and some at random."""
         units = self.units
         if len(pool) <= width:
             return pool

@@ -74,7 +74,7 @@ class Search(Descent):
         return False
 
     def _evict(self) -> bool:
-        """One giant in a small part can crowd out the bands. See whether the rest do without it."""
+        """Try a small part without its largest group, which can crowd out the smaller ones."""
         for unit in self._heaviest[:4].tolist():
             best, least = self.parts, self.error()
             if best[unit] == self.shares.largest or self.members[best[unit]] == 1:
@@ -121,7 +121,7 @@ class Search(Descent):
         return free[np.argsort(-heft[free], kind="stable")]
 
     def _worst_miss(self) -> float:
-        """As a fraction of its count."""
+        """Measure the worst miss, as a fraction of its count."""
         beyond = np.maximum(self.low - self.held, self.held - self.high)
         return float((beyond / self.units.totals)[:, self.active].max())
 
@@ -130,7 +130,10 @@ class Search(Descent):
         return float(self.shares.weights.min() / self.shares.total)
 
     def _close_enough(self) -> bool:
-        """Among very many groups, another descent is too dear for a row in 100,000."""
+        """Tell whether to stop.
+
+        Among very many groups, a row in 100,000 is not worth another descent.
+        """
         return len(self.parts) > _MANY_GROUPS and self._worst_miss() < 1e-5
 
     def _worth_widening(self) -> bool:
@@ -147,8 +150,8 @@ class Search(Descent):
         return self._worst_miss() > bound
 
     def _restart(self) -> None:
-        """A local best can be poor where some units are large. Move a few, let the others settle
-        around them, and keep the result if it is better.
+        """Leave a poor local best: move a few units, let the others settle, and keep what is
+        better.
         """
         self.restarting = True
         free, count = self._heaviest, len(self.shares)

@@ -33,7 +33,7 @@ def squared_costs(vectors: Floats, gap: Floats, split: int) -> Costs:
 
 
 def absolute_costs(vectors: Floats, gap: Floats, slack: Floats, weights: Ints, split: int) -> Costs:
-    """The change in the sum of absolute errors, by |x| + |y| = max(|x − y|, |x + y|)."""
+    """Compute the change in the sum of absolute errors, by |x| + |y| = max(|x − y|, |x + y|)."""
     doubled, gap, slack = 2 * vectors * weights, gap * weights, slack * weights
     nothing = np.zeros((1, len(gap)))
     shifts = np.vstack([doubled[:split], nothing])[:, None] + np.vstack([doubled[split:], nothing])
@@ -49,7 +49,7 @@ def absolute_costs(vectors: Floats, gap: Floats, slack: Floats, weights: Ints, s
 
 
 def within_bands(costs: Costs, bands: Ints, room: Room, split: int) -> Costs:
-    """The same costs, but with no trade that takes more from a band than it has room for."""
+    """Rule out each trade that takes more from a band than it has room for."""
     forth, back = room.forth.tolist(), room.back.tolist()
     # To trade with no unit is to trade with the last band, which has no limits.
     leaving, coming = np.append(bands[:split], -1), np.append(bands[split:], -1)
@@ -78,7 +78,8 @@ def within_bands(costs: Costs, bands: Ints, room: Room, split: int) -> Costs:
 def best_trades(
     costs: Costs, split: int, count: int, spare: tuple[int, int] | None, *, level: bool
 ) -> tuple[Ints, float, int]:
-    """The best run of greedy trades (Kernighan and Lin): its units, its gain, and the steps tried.
+    """Find the best run of greedy trades (Kernighan and Lin): its units, its gain, and the steps
+    tried.
 
     With `spare`, a unit may move alone, and so many may leave each part without emptying it.
     With `level`, trades that change nothing are kept: they lead off plateaus.

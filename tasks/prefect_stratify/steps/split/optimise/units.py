@@ -47,12 +47,12 @@ class Units:
     covered: bool  # whether strata hold every row, so that balancing them balances sizes too
 
     def entries(self, units: Ints) -> tuple[Ints, Ints]:
-        """Some units' entries, and how many each has."""
+        """Give some units' entries, and how many each has."""
         lengths = self.starts[units + 1] - self.starts[units]
         return ranges(self.starts[units], lengths), lengths
 
     def steps(self) -> Ints:
-        """For each count, the greatest common divisor of what the units add to it."""
+        """Find, for each count, the greatest common divisor of what the units add to it."""
         steps = np.zeros(len(self.totals), np.int32)
         steps[self.counts[self.amounts == 1]] = 1
         rest = steps[self.counts] == 0
@@ -60,12 +60,14 @@ class Units:
         return np.maximum(steps, 1)
 
     def rounded(self, shares: Shares, dice: Dice) -> Iterator[tuple[Ints, Ints]]:
-        """Each partition's counts, and what the parts would get of them if it were alone."""
+        """Give each partition's counts, and what the parts would get of them if it were alone."""
         for counts in sorted(filter(len, self.partitions), key=lambda counts: counts[0]):
             yield counts, best_counts(self.totals[counts], shares, self.lots[counts], dice)
 
     def likeness(self) -> tuple[Ints, Hashes]:
-        """Each unit's most telling stratum, and a hash that units with the same strata share."""
+        """Give each unit's most telling stratum, and a hash that units with the same strata
+        share.
+        """
         rarity = np.where(self.scored, self.totals.max() * 1024 // self.totals, 0)
         scores = (gather(rarity, self.counts) * self.amounts).clip(max=1 << 35) << 27 | self.counts
         telling = np.maximum.reduceat(scores, self.starts[:-1]) & ((1 << 27) - 1)
@@ -95,7 +97,7 @@ def build(
     shares: Shares,
     copies: Ints | None = None,
 ) -> Units:
-    """`owner` is each row's unit. Rows that are not `counted` add to nothing.
+    """Build the units. `owner` is each row's unit. Rows that are not `counted` add to nothing.
 
     With `copies`, each unit stands for so many like it.
     """
@@ -163,7 +165,10 @@ def _families(
 def _entries(
     families: list[_Family], owner: Ints, units: int, counted: Mask | None
 ) -> tuple[Ints, Ints, Ints]:
-    """Where each unit's entries start, their counts, and their amounts. The size comes first."""
+    """Find where each unit's entries start, their counts, and their amounts.
+
+    The size comes first.
+    """
     if units == len(owner) and counted is None and all(f.rows is None for f in families):
         counts = np.stack([scatter(f.codes, owner) for f in families], axis=1).ravel()
         return np.arange(0, len(counts) + 1, len(families)), counts, np.ones(len(counts), np.int32)
@@ -185,8 +190,9 @@ def _entries(
 
 
 def _scales(totals: Ints, roles: Ints) -> Ints:
-    """Errors count in proportion to a stratum's size, so a rare one weighs as much as a common one.
+    """Weigh the counts.
 
+    Errors count in proportion to a stratum's size, so a rare one weighs as much as a common one.
     Scales are whole numbers, and small enough for sums of products to be exact in floating point.
     The search then takes the same steps whatever the processor or linear algebra library.
     """
@@ -222,7 +228,7 @@ def _pool_thin_strata(units: Units, shares: Shares) -> None:
 
 
 def start_order(units: Units, bands: Bands | None, within: Hashes) -> Ints:
-    """Units beside their like, so that spreading the parts along them is a good start."""
+    """Put like units side by side, so that spreading the parts along them is a good start."""
     telling, hashes = units.likeness()
     bits = len(units.totals).bit_length()
     kinds = units.sizes.clip(max=(1 << 16) - 1) if units.sizes.max() > 1 else hashes >> 48

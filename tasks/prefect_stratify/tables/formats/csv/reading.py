@@ -158,7 +158,7 @@ class CsvReader(TextReader):
         return table.drop_columns(beyond)
 
     def _fits_unquoted(self, data: Bytes) -> bool:
-        """Whether every line has the table's width if quotes are plain text."""
+        """Tell whether every line has the table's width if quotes are plain text."""
         grammar = replace(self.grammar, quoting="none")
         lines = grammar.rows(data)
         widths = np.delete(_widths(data, grammar, lines.starts), lines.empty)

@@ -77,7 +77,7 @@ class CsvOutput(TextOutput):
         stored: Stored | None,
         columns: list[str] | None,
     ) -> pa.Table:
-        """Types are those of all parts, or a postcode could be a number in only one."""
+        """Read a part with the types of all parts, or a postcode could be a number in only one."""
         assert stored
         names = Names(stored.columns).require_all(columns or stored.columns, "the part")
 

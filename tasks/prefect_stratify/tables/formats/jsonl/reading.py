@@ -50,7 +50,7 @@ class JsonReader(TextReader):
         return {**vars(self), "_held": {}}
 
     def find_columns(self, deciding: Sequence[str] = ()) -> None:
-        """Any row may bring a new column, so this takes a pass of its own.
+        """Find the columns in a pass of their own, since any row may bring a new one.
 
         While there is `room`, the `deciding` columns are held, which spares the next pass a parse.
         """

@@ -35,7 +35,7 @@ class JsonOutput(TextOutput):
         )
 
     def copies(self, reader: Reader) -> bool:
-        """A key that another file spells otherwise would be another column."""
+        """Tell whether lines can be copied, which they cannot if files spell a key differently."""
         return super().copies(reader) and not reader.renamed
 
     def lines(self, names: Sequence[str], columns: Sequence[pa.Array]) -> pa.Array:
@@ -50,7 +50,9 @@ class JsonOutput(TextOutput):
 
 
 def _refuse_broken_json(name: str, column: pa.Array) -> None:
-    """A JSON column's text goes into the line as it is, and Arrow does not check it."""
+    """Check a JSON column's text, which goes into the line as it is, and which Arrow does not
+    check.
+    """
     for leaf in arrow.leaves(column):
         try:
             if leaf.type == pa.json_():

@@ -83,7 +83,9 @@ class ParquetReader(Reader):
             self.joins = "parquet" if file.near else None
 
     def __getstate__(self) -> dict[str, Any]:
-        """A large file's footer is not worth sending with each of its readers."""
+        """Pickle without the footer, which in a large file is not worth sending with each
+        reader.
+        """
         return {**vars(self), "_footer": None, "columns": None}
 
     def batches(self, wanted: pa.Schema, marks: Sequence[Any] = ()) -> Iterator[Batch]:
@@ -183,7 +185,7 @@ def _opened(file: File, whole: bool = False, **options: Any) -> Iterator[pq.Parq
 
 
 def _has_far_dates(file: File, paths: list[str]) -> bool:
-    """Whether a date such as 9999-12-31 would overflow nanoseconds, without a word."""
+    """Tell whether a date such as 9999-12-31 would overflow nanoseconds, without a word."""
     with _opened(file, coerce_int96_timestamp_unit="ms") as opened:
         return any(
             arrow.largest_size(leaf.cast(pa.int64())) > 2**63 // 10**6

@@ -42,7 +42,7 @@ def storing_of(footer: Any, groups: list[int], row_bytes: float, int96_unit: str
 
 
 def _dictionary_pays(chunk: Any) -> bool:
-    """Writers try a dictionary on every column, and give up when it is full."""
+    """Tell whether a dictionary was worth it. Writers try one on every column, until it is full."""
     if not chunk.has_dictionary_page:
         return any("DICTIONARY" in encoding for encoding in chunk.encodings)
     dictionary = chunk.data_page_offset - chunk.dictionary_page_offset

@@ -55,7 +55,7 @@ class ParquetOutput(Output):
         return {"compression": "snappy", "use_dictionary": others}
 
     def _like(self, storing: Storing) -> dict[str, Any]:
-        """A source's own choices, where they paid off."""
+        """Copy a source's own choices, where they paid off."""
         names, codecs = self.schema.names, storing.codecs
         usual = next((codec for codec in codecs.values() if codec != "none"), "snappy")
         # A nested column's leaves may be written under other paths than they were read from.

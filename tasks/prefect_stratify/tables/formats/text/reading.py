@@ -93,7 +93,10 @@ class TextReader(Reader):
         return text
 
     def follower(self, file: File) -> Self | None:
-        """A reader for a small file that begins as this one does. Opening thousands is slow."""
+        """Make a reader for a small file that begins as this one does.
+
+        Opening thousands is slow.
+        """
         if not (self.joins and self.opening and _is_small(file)):
             return None
         data = file.read()
@@ -107,7 +110,7 @@ class TextReader(Reader):
 
     @abstractmethod
     def parse(self, batch: "TextBatch", rows: pa.Array, wanted: pa.Schema) -> pa.Table:
-        """The cells of a batch's rows, or of the first few."""
+        """Parse the cells of a batch's rows, or of the first few."""
 
     def check(self, batch: "TextBatch", rows: Rows) -> None:
         """Refuse rows that were found but may not be what the file means."""
@@ -145,7 +148,7 @@ class TextReader(Reader):
         return batch
 
     def line_at(self, offset: int) -> str:
-        """The file and line of a byte, for a message."""
+        """Name the file and line of a byte, for a message."""
         line = 1
         with self._text() as (stream, _):
             for start in range(0, offset, BATCH_BYTES):
@@ -227,7 +230,7 @@ class TextBatch(Batch):
         marks: Marks,
         wanted: pa.Schema,
     ) -> None:
-        """`origins` say where each reader's bytes begin: here, and in its file."""
+        """Hold some text. `origins` say where each reader's bytes begin: here, and in its file."""
         self.readers, self.data, self.marks = readers, data, marks
         self._origins, self._wanted, self.empty_rows = origins, wanted, len(marks.empty)
         self.offset = origins[0][1]
@@ -237,7 +240,7 @@ class TextBatch(Batch):
             self.counts = np.diff(np.searchsorted(self.starts(), bounds)).tolist()
 
     def starts(self) -> Ints:
-        """Where each row that is not empty begins."""
+        """Find where each row that is not empty begins."""
         return np.delete(starts_of(self.marks.lengths)[:-1], self.marks.empty)
 
     def lines(self) -> pa.Array:
@@ -300,7 +303,7 @@ def unclosed(line: str) -> StratifyError:
 
 
 def _filled(start: Bytes, stream: io.RawIOBase, size: int) -> bytearray:
-    """So many bytes: `start`, and what follows it unless the file ends."""
+    """Read so many bytes: `start`, and what follows it unless the file ends."""
     held, data = len(start), bytearray(size)
     data[:held] = start
     while held < size and (count := stream.readinto(memoryview(data)[held:])):

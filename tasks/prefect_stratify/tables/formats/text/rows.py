@@ -41,7 +41,7 @@ class Grammar:
     quoting: str | None = "none"
 
     def rows(self, data: Bytes) -> Rows:
-        """`data` begins a row, and may end inside one."""
+        """Find the rows in some bytes. `data` begins a row, and may end inside one."""
         breaks = self.marks(data, self.newline)
         edges, closing = self._quotes(data)
         inside = _inside(breaks, edges)
@@ -59,12 +59,12 @@ class Grammar:
         return breaks[~_inside(breaks, self._quotes(data)[0])]
 
     def marks(self, data: Bytes, mark: int) -> Ints:
-        """Where a byte stands, unless a backslash takes its meaning away."""
+        """Find where a byte stands, unless a backslash takes its meaning away."""
         found = positions(data, mark)
         return unescaped(data, found) if self.quoting == "backslash" else found
 
     def _quotes(self, data: Bytes) -> tuple[Ints, Ints]:
-        """Where quoting begins and ends in turn, and the quotes that close a cell."""
+        """Find where quoting begins and ends in turn, and the quotes that close a cell."""
         if self.quoting == "none" or not len(quotes := self.marks(data, _QUOTE)):
             return _NONE, _NONE
         octets, opening = _octets(data), quotes[::2]
@@ -88,7 +88,10 @@ class Grammar:
         return table
 
     def _after_quote(self, data: Bytes, closing: Ints, edges: Ints, breaks: Ints) -> Flaw | None:
-        """Text after a closing quote shows that the quotes mean something else."""
+        """Check what follows each closing quote.
+
+        Text there shows that the quotes mean something else.
+        """
         octets, ends = _octets(data), self._bounds(_QUOTE, _CR)
         odd = closing[~ends.take(octets.take(closing + 1))]
         after = odd + 1
@@ -147,7 +150,7 @@ def positions(data: Bytes, mark: int) -> Ints:
 
 
 def unescaped(data: Bytes, found: Ints) -> Ints:
-    """The positions that do not follow an odd number of backslashes."""
+    """Pick the positions that do not follow an odd number of backslashes."""
     if not len(slashes := positions(data, _BACKSLASH)):
         return found
     heads = np.flatnonzero(np.diff(slashes, prepend=-2) > 1)

@@ -40,5 +40,5 @@ def _field_terms(field: pa.Field) -> list[Any]:
 
 
 def _sorted(metadata: dict[bytes, bytes] | None) -> str:
-    """Some libraries give the same metadata in another order each time."""
+    """Sort metadata, which some libraries give in another order each time."""
     return repr(sorted((metadata or {}).items()))

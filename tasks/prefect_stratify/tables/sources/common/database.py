@@ -56,7 +56,10 @@ class DatabaseSource(SpooledSource):
             ) from None
 
     def file(self) -> str:
-        """As in SQLAlchemy, three slashes begin a relative path, and four an absolute one."""
+        """Find the database's file.
+
+        As in SQLAlchemy, three slashes begin a relative path, and four an absolute one.
+        """
         path = os.path.expanduser(self.rest.removeprefix("/"))
         found = next((each for each in (path, self.rest) if os.path.isfile(each)), None)
         if found is None:

@@ -60,7 +60,7 @@ class FileSource(Source):
         return fingerprint([files, self.opening.reading.model_dump(exclude_none=True), *declared])
 
     def hashes(self) -> list[str]:
-        """Each file's. One whose stamp is known is not read."""
+        """Hash each file. One whose stamp is known is not read."""
         if self._hashes is None:
             stamps = self.opening.stamps
             known = [stamps.get(stamp or "") for stamp in self._stamps]
@@ -97,7 +97,10 @@ class FileSource(Source):
         return [file for file, stamp in pairs if stamp not in self.opening.stamps]
 
     def worth_sampling(self) -> list[Reader]:
-        """A remote file that has not changed is not fetched for a sample."""
+        """Tell whether to sample a file.
+
+        A remote file that has not changed is not fetched for a sample.
+        """
         fetched = [
             f.near or s not in self.opening.stamps
             for f, s in zip(self.files, self._stamps, strict=True)

@@ -132,7 +132,7 @@ def list_files(places: Sequence[Place]) -> Listing:
 
 
 def _refuse_database(file: File) -> None:
-    """By its name, since even a look at its bytes would drop this process's locks on it."""
+    """Refuse a database by its name, since even a look at its bytes would drop our locks on it."""
     if found := _DATABASE_FILE.search(file.place):
         name = "DuckDB" if found[1].lower() in ("duckdb", "ddb") else "SQLite"
         raise StratifyError(
@@ -142,7 +142,7 @@ def _refuse_database(file: File) -> None:
 
 
 def _downloaded(file: File, listing: Listing) -> File:
-    """A web server need not tell a size, serve a range, or give the same bytes twice."""
+    """Download a file, since a web server need not tell a size, serve a range, or repeat itself."""
     scratch = listing.scratch = listing.scratch or Scratch()
     name = str(len(scratch.folder.names()))
     try:
@@ -153,7 +153,7 @@ def _downloaded(file: File, listing: Listing) -> File:
 
 
 def _expand(given: Place, warnings: list[str]) -> tuple[str, Infos]:
-    """The folder that a place's files are under, and the files."""
+    """Find the folder that a place's files are under, and the files."""
     place, info = given.location, given.info
     if info and info["type"] != "directory":
         return place.parent.path, {place.path: info}

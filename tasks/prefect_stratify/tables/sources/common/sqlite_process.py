@@ -62,7 +62,9 @@ class Query:
             raise Mixed if "Type mismatch" in str(error) else error from None
 
     def typed_by_all_rows(self) -> Iterator[pa.RecordBatch]:
-        """A first row of examples, which is dropped again, shows the driver each type."""
+        """Give the query a first row of examples, which shows the driver each type and is dropped
+        again.
+        """
         found = (
             f"'' || ifnull(group_concat(DISTINCT iif(typeof({c}) = 'integer' AND {c} NOT BETWEEN "
             f"{-(2**53)} AND {2**53}, 'long', typeof({c}))), '')"
