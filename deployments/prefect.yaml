@@ -41,12 +41,8 @@ deployments:
   - name: on-demand
     description: Splits any table. Every option is a field of the run form.
     entrypoint: prefect_stratify.flows.split_dataset
+    # It stores no parameters, since a field that is emptied in the form takes the stored value.
     work_pool: *pool
-    parameters:
-      source: flows/loans.csv
-      destination: splits/on-demand
-      by: defaulted
-      sizes: train=0.8,test=0.2
 
   - name: on-dask
     description: The same flow, with its reading and writing on a Dask cluster.

@@ -63,7 +63,9 @@ def test_the_nightly_run_starts_training_unless_nothing_changed(server, tmp_path
         server.create_flow_run_from_deployment(nightly.id)
         finished("nightly", 2)
         # These take longer than a trigger does, and publish elsewhere: none may start training.
-        prefect("deployment", "run", "split-dataset/on-demand", "-p", "folds=3", "-p", "by=amount")
+        assert server.read_deployment_by_name("split-dataset/on-demand").parameters == {}
+        given = ["source=flows/loans.csv", "destination=splits/on-demand", "folds=3", "by=amount"]
+        prefect("deployment", "run", "split-dataset/on-demand", *(f"-p{each}" for each in given))
         prefect("deployment", "run", "split-dataset/on-dask")
         finished("on-demand", 1), finished("on-dask", 1)
         assert len(runs_of("after-nightly")) == 1

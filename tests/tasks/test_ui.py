@@ -54,6 +54,23 @@ def test_every_tab_of_the_form_can_be_filled_in(visit, server):
     assert (run.parameters["sizes"], run.parameters["bins"]) == (sizes, bins)
 
 
+def test_a_run_is_typed_in_without_a_click_on_any_tab(visit, server, tmp_path, out):
+    table(300).to_csv(tmp_path / "t.csv", index=False)
+    deployment = aside(lambda: split_dataset.to_deployment("typing").apply())
+    page = visit(f"deployments/deployment/{deployment}/run")
+    typed = {"source": tmp_path / "t.csv", "destination": out, "by": "x", "folds": 3}
+    typed |= {"bins": "0,600,inf", "where": "id >= 30", "accept": 1}
+    for name, text in typed.items():
+        field = page.locator(f"div.group:has(> div label:text-matches('^{name}( |$)'))")
+        field.get_by_role("textbox").fill(str(text))
+    assert "dry_run · Changing data" in page.inner_text("body")
+    page.get_by_role("button", name="Submit").click()
+    page.wait_for_url(lambda url: not url.endswith("/run"))
+    (run,) = server.read_flow_runs(deployment_filter=DeploymentFilter(id={"any_": [deployment]}))
+    report = aside(lambda: split_dataset(**run.parameters)).report
+    assert (report.sizes(), report.strata_total) == ({f"fold_{n}": 90 for n in range(3)}, 2)
+
+
 def test_the_artifact_fits_and_says_what_was_split(visit, server, tmp_path, out):
     labels = {"a": "www.example.test", "b": "me@example.test", "c": "http://127.0.0.1:9/x"}
     source = tmp_path / "t.csv"

@@ -9,7 +9,8 @@ from pydantic import Field
 from pydantic.fields import FieldInfo
 
 from ..core.errors import StratifyError
-from .base import Interface, Use, unknown, use_of
+from . import form
+from .base import Interface, unknown, use_of
 from .display import GROUP_OF
 from .models import Access, Reading, SplitSpec, Writing
 
@@ -35,10 +36,12 @@ def refuse_unknown(given: Iterable[str], interface: Interface) -> None:
             raise StratifyError(unknown(name, known))
 
 
-def _validated(name: str, field: FieldInfo) -> tuple[Any, Any]:
-    checks = [each for each in field.metadata if not isinstance(each, Use)]
-    kind = Annotated[field.annotation, *checks, Field(description=field.description)]  # type: ignore[name-defined]
-    return kind, inspect.Parameter.empty if field.is_required() else field.default
+def _in_the_form(name: str, field: FieldInfo) -> tuple[Any, Any]:
+    kind, shown = form.ready_for_typing(Annotated[field.annotation, *field.metadata], field)  # type: ignore[name-defined]
+    shown["title"] = f"{name} · {GROUP_OF[name]}"
+    return Annotated[
+        kind, Field(description=field.description, json_schema_extra=shown)
+    ], field.default
 
 
 def documented(interface: Interface) -> Callable[[Function], Function]:
@@ -69,7 +72,7 @@ def documented(interface: Interface) -> Callable[[Function], Function]:
 
 def spelled_out(
     fields: Mapping[str, FieldInfo],
-    declare: Callable[[str, FieldInfo], tuple[Any, Any]] = _validated,
+    declare: Callable[[str, FieldInfo], tuple[Any, Any]] = _in_the_form,
 ) -> Callable[[Function], Function]:
     """Show a function's `**options` as one parameter each, to help(), Prefect and the command.
 
