@@ -178,3 +178,19 @@ def test_a_closed_output_does_not_change_the_exit_status(tmp_path, out):
     done = subprocess.run([*line, "--by", "y", "--direct"], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr, ps.read_manifest(out).rows) == (0, b"", 50)
+
+
+@pytest.mark.parametrize(
+    ("where", "said_in", "value"),
+    [
+        ("y in (a, bb)", "warnings", "bb"),
+        ("id in (1, 2, 3, 4, 5, 900)", "warnings", "900"),
+        ("y != cc", "notes", "cc"),
+    ],
+)
+def test_a_value_in_where_that_matches_no_row(where, said_in, value):
+    report = ps.split(table(300), by="y", where=where).report
+    assert any(f"'{value}' matches no row" in each for each in getattr(report, said_in))
+    assert "matches no row" not in str(
+        ps.split(table(300), by="y", where="y in (a, b, null)").report
+    )

@@ -112,7 +112,7 @@ def read_dataset(sources: Sequence[Source], asked: SplitSpec, *, whole: bool = T
             [np.zeros(e.rows, np.uint64) if own is None else own for own, e in pairs]
         )
     empty = sum(batch.empty_rows for own in found for batch in own)
-    warnings = [warning for source in sources for warning in source.warnings()][:5]
+    warnings = [warning for source in sources for warning in source.warnings()][:5] + read.warnings
     return replace(
         data,
         targets=targets(read, kept, spec),

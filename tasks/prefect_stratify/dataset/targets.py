@@ -23,6 +23,7 @@ class Deciding:
     reading: Reading
     file_starts: Ints  # where each file's rows begin
     codes: list[str] = field(default_factory=list)  # columns that stay text, so as not to merge
+    warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     from_text: set[str] = field(default_factory=set)  # "decimal", "dates": what text was read as
 

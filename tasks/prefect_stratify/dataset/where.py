@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ..core import arrow
 from ..core.arrays import Mask, gather
-from ..core.errors import StratifyError, quoted, storable
+from ..core.errors import StratifyError, listed, quoted, storable
 from ..tables.cells import BOOLEANS, read_booleans, ticks_of
 from .targets import Deciding
 
@@ -36,6 +36,14 @@ def meeting(name: str, sign: str, operand: Any, deciding: Deciding, kind: pa.Dat
         met = _ORDERINGS[sign](values, given[0]) if given else np.zeros(len(values), bool)
     else:
         met = np.isin(values, given) == (sign in ("==", "in"))
+        asked = [each for each in operands if each is not None]
+        held_too = np.isin(given, values[present]) if given else []
+        if unmatched := [each for each, found in zip(asked, held_too, strict=True) if not found]:
+            # Leaving out a value that is not there is more often meant than keeping one is.
+            (deciding.warnings if sign in ("==", "in") else deciding.notes).append(
+                f"In `where`, {listed(unmatched)} {'match' if unmatched[1:] else 'matches'} no row "
+                f"of {quoted(name)}. Check the spelling."
+            )
     missing = sign in ("==", "in") and None in operands
     return gather(np.append(np.where(present, met, missing), missing), column.codes)
 
