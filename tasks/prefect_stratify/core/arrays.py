@@ -117,9 +117,7 @@ def sort_hashes(hashes: Hashes) -> tuple[Ints, Hashes]:
 
 
 def dense_ranks(hashes: Hashes) -> tuple[Ints, Ints, Ints]:
-    """Give each hash's rank among the distinct hashes, a stable argsort, and where ranks begin in
-    it.
-    """
+    """Give each hash's rank among distinct ones, a stable argsort, and each rank's start in it."""
     order, ranked = sort_hashes(hashes)
     heads = run_heads(ranked)
     ranks = np.cumsum(heads, dtype=np.int32)
@@ -128,9 +126,7 @@ def dense_ranks(hashes: Hashes) -> tuple[Ints, Ints, Ints]:
 
 
 def find(sought: Hashes, held: Hashes) -> tuple[Ints, Mask]:
-    """Find where each of some sorted hashes is or would go among others, and whether it is
-    there.
-    """
+    """Find where some sorted hashes are or would go among others, and whether each is there."""
     places, found = np.zeros(len(sought), np.int32), np.zeros(len(sought), bool)
 
     def look(block: slice) -> None:

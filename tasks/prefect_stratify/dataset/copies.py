@@ -73,8 +73,7 @@ def _some_column_is_distinct(data: Dataset) -> bool:
 
 
 def _chance(data: Dataset, features: list[str], largest: float) -> float:
-    """Estimate the share of rows that would have a twin if the columns were shuffled, each on its
-    own.
+    """Estimate the share of rows that would have a twin if each column were shuffled.
 
     Rows that make up over the `largest` share are no evidence, since they are shared out anyway.
     """

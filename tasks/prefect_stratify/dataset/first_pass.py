@@ -233,7 +233,7 @@ def _idle_options(sources: Sequence[Source], read: Deciding) -> list[str]:
         name for source in sources for reader in source.readers for name in reader.options
     )
     return [
-        f"`{name}` has nothing to act on in this source."
+        f"`{name}` has no effect on this source."
         for name in read.reading.given()
         if name not in heeded
     ]

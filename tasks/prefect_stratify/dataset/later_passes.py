@@ -84,9 +84,7 @@ def hashes_of(data: Dataset, hashing: Callable[[Columns], Hashes], names: Sequen
 
 
 def fetch(data: Dataset, rows: Ints, names: Sequence[str]) -> list[pa.Table]:
-    """Read some columns of some rows, given in rising order: a table for each source that
-    has any.
-    """
+    """Read some rows, given in rising order, as a table for each source that has any."""
     positions, tables = data.positions(rows), []
     for extent in data.extents:
         if len(own := positions[(positions >= 0) & (positions < extent.rows)]):

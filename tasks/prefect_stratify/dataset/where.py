@@ -37,7 +37,7 @@ def meeting(name: str, sign: str, operand: Any, deciding: Deciding, kind: pa.Dat
     else:
         met = np.isin(values, given) == (sign in ("==", "in"))
         asked = [each for each in operands if each is not None]
-        held_too = np.isin(given, values[present]) if given else []
+        held_too = np.isin(given, values[present]).tolist() if given else list[bool]()
         if unmatched := [each for each, found in zip(asked, held_too, strict=True) if not found]:
             # Leaving out a value that is not there is more often meant than keeping one is.
             (deciding.warnings if sign in ("==", "in") else deciding.notes).append(

@@ -48,9 +48,7 @@ class Reuse:
         )
 
     def shards(self, parts: int) -> list[Shard]:
-        """Keep the last version's shards whose files are all still there, and make new ones of the
-        rest.
-        """
+        """Keep the last version's shards whose files are all still there, and shard the rest."""
         if not self._names:
             return self._extent.shards()
         readers, waiting = self._extent.source.readers, defaultdict(list)

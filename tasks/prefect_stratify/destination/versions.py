@@ -145,9 +145,7 @@ class Destination:
             return self.manifest_file(version).info() is not None
 
     def _whole(self, attempt: str) -> bool:
-        """Tell whether an attempt without a lease was once a version, and is not being cleared
-        away.
-        """
+        """Tell whether an attempt without a lease was a version, and is not being deleted."""
         return any(
             f.info() for f in (self.history_file(attempt), self.root / attempt / "report.html")
         )

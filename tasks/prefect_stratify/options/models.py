@@ -51,9 +51,9 @@ class SplitSpec(Options):
     )
     sizes: Sizes = option(
         parsing.DEFAULT_SIZES,
-        "Named parts, as in: train=0.8, test=0.2. "
-        "Shares that sum to 1, or row counts, of which one may be 'rest'. "
-        "With time, also a duration such as 30d, or the date that a part begins on.",
+        "The parts and their sizes, as in: train=0.8, test=0.2. "
+        "Give shares that sum to 1, or row counts; one size may be 'rest'. "
+        "With time, a size can also be a duration such as 30d, or the date that a part begins on.",
         history="noted",
     )
     folds: int | None = option(
@@ -74,14 +74,14 @@ class SplitSpec(Options):
     )
     binning: Literal["auto", "quantile", "uniform", "none"] = option(
         "auto",
-        "How numbers and times become strata: auto, quantile, uniform (equal widths) "
-        "or none (values are classes).",
+        "How a target of numbers or times is cut into bins: auto, quantile (equal numbers of "
+        "rows), uniform (equal widths) or none (each value is a class).",
         history="noted",
     )
     bins: Bins = option(
         10,
-        "A count of bins, as in: 5. Or their edges, right-closed and lowest included: 0, 3, inf. "
-        "Or either for each column: price=0,3,inf; age=4.",
+        "How many bins, as in: 5. Or their edges, as in: 0, 3, inf; a value on an edge is in the "
+        "bin below. Or either for each column: price=0,3,inf; age=4.",
         history="noted",
     )
     method: Literal["balanced", "floor", "random", "ordered"] = option(
@@ -100,18 +100,18 @@ class SplitSpec(Options):
     )
     duplicates: Literal["auto", "warn", "fail", "together"] = option(
         "auto",
-        "Identical rows, when there is no key: auto keeps them together unless they are "
-        "coincidences. Or always together; or warn or fail if they are in two parts.",
+        "What to do with identical rows when there is no key: auto keeps them in one part unless "
+        "they are identical by chance, and together always does. warn and fail only check for it.",
         history="noted",
     )
     together: Columns = option(
         [],
-        "Columns such as: video, phash. Rows that share a value in any one of them share a part.",
+        "Rows that share a value in any one of these columns share a part, as in: video, author.",
         history="noted",
     )
     pin: str | None = option(
         None,
-        "A column that holds a row's part, or nothing for a row that is to be drawn.",
+        "A column that names the part that a row must be in. Rows where it is empty are drawn.",
         (*DRAWING, "check"),
         "noted",
     )
@@ -129,8 +129,8 @@ class SplitSpec(Options):
     )
     turnover: float | None = option(
         None,
-        "The largest share of the last version's rows that may vanish unrecognised, as in: 0.1. "
-        "1 allows anything.",
+        "The share of the last version's rows that may leave in one run, as in: 0.1. "
+        "Set it where many rows come and go every time.",
         DRAWING,
         ge=0,
         le=1,
@@ -143,12 +143,14 @@ class SplitSpec(Options):
         ge=1,
     )
     redraw: str | None = option(
-        None, "When sizes change: the part that gives up rows to reach them, as in: train.", DRAWING
+        None,
+        "After a change of sizes: the part to move rows out of to reach them, as in: train.",
+        DRAWING,
     )
     tolerance: float | None = option(
         None,
-        "Fail if a count is further than this from its share (0.05 is 5%), "
-        "even where groups, labels or known rows are the cause.",
+        "Fail if a part's size, or a class's count in it, is further than this from its share "
+        "(0.05 is 5%), even where groups or known rows are the cause.",
         ge=0,
         allow_inf_nan=False,
     )

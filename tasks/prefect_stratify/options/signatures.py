@@ -37,7 +37,7 @@ def refuse_unknown(given: Iterable[str], interface: Interface) -> None:
 
 
 def _in_the_form(name: str, field: FieldInfo) -> tuple[Any, Any]:
-    kind, shown = form.ready_for_typing(Annotated[field.annotation, *field.metadata], field)  # type: ignore[name-defined]
+    kind, shown = form.ready_for_typing(Annotated[field.annotation, *field.metadata], field)
     shown["title"] = f"{name} · {GROUP_OF[name]}"
     return Annotated[
         kind, Field(description=field.description, json_schema_extra=shown)

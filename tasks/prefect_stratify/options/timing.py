@@ -89,7 +89,8 @@ def plan(sizes: Mapping[str, Size]) -> Plan:
     drawn = {name: size for name, size in sizes.items() if name not in cut}
     if late := [name for name in drawn if ranks[name] > min(own) >= 0]:
         raise ValueError(
-            f"{listed(late)} would be drawn from rows before {listed(cut)}. Give it a duration or "
+            f"{listed(late)} would be drawn at random from the rows before {listed(cut)}. "
+            "Give it a duration or "
             "a date too."
         )
     return Plan(drawn, {name: sizes[name] for name in sorted(cut, key=ranks.__getitem__)})

@@ -66,16 +66,23 @@ class Target(Record):
     """The largest Kolmogorov-Smirnov distance between two parts."""
     random_ks: float | None = None
     histogram: Histogram | None = None
+    means: dict[str, float | str] = {}
+    """For bins, each part's mean. That of times is text."""
 
 
 class Timeline(Record):
-    """Rows in equal steps of time from `first` to `last`. In a large table, from a sample."""
+    """Rows in steps of time from `first` to `last`. In a large table, from a sample."""
 
     column: str
     first: str
     last: str
     counts: dict[str, list[int]]
     left_out: list[int]
+    per: str = "step"
+    """The unit of the steps' lengths, such as a day."""
+    lengths: list[float] = []
+    cuts: dict[str, float] = {}
+    """Where each later part begins, from 0 at the first step's start to 1 at the last one's end."""
 
 
 class Absence(Record):
@@ -136,7 +143,12 @@ class Findings(Record):
     """Rows in no part."""
     left_out_by: dict[str, int] = {}
     """Of those, by the reason, the ones that did meet `where`."""
+    source: str | None = None
     key: list[str] = []
+    where: str | None = None
+    """The conditions, as they would be typed."""
+    seed: int | None = None
+    """None for a split that was made elsewhere."""
     parts: dict[str, PartSize]
     targets: list[Target]
     strata: list[Stratum]

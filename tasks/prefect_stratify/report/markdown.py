@@ -17,19 +17,19 @@ def as_markdown(report: Findings, heading: str, about: Mapping[str, str]) -> str
         f"## {'✓' if report.passed else '✗'} {wording.verdict(report)}",
         _text(f"{subject}{counted(report.rows, 'row')} in {len(report.parts)} parts."),
     ]
-    items = [f"**Failure:** {_text(text)}" for text in report.failures]
-    items += [f"**Warning:** {_text(text)}" for text in report.warnings]
-    items += map(_text, wording.facts(report))
+    items = [f"**Failure:** {_message(text)}" for text in report.failures]
+    items += [f"**Warning:** {_message(text)}" for text in report.warnings]
+    items += map(_message, wording.facts(report))
     blocks += [
         "\n".join(f"- {item}" for item in items),
-        _verbatim(about),
+        _verbatim({**wording.inputs(report), **about}),
         "### Parts",
         _table(parts),
-        wording.left_out(len(report.parts), parts, "part"),
+        wording.not_shown(len(report.parts), len(parts) - 1, "part"),
     ]
     if report.strata:
-        more = wording.left_out(report.strata_total, strata, "stratum", "strata")
-        blocks += ["### Strata", _table(strata), more]
+        caption = _text(wording.strata_caption(report, len(strata) - 1))
+        blocks += [f"### {wording.nouns(report)[1].title()}", _table(strata), caption]
     if (found := report.correlations) and found.columns:
         rows = [[name, f"{value:.2f}"] for name, value in found.columns.items()]
         blocks += [
@@ -44,13 +44,17 @@ def as_markdown(report: Findings, heading: str, about: Mapping[str, str]) -> str
 
 def refusal_as_markdown(name: str, reason: str) -> str:
     subject = _text(f"{name}: nothing is published, and the latest version stands.")
-    return f"## ✗ Refused\n\n{subject}\n\n{_text(reason)}\n"
+    return f"## ✗ Refused\n\n{subject}\n\n{_message(reason)}\n"
+
+
+def _message(text: str) -> str:
+    """Escape a message, but for the names of options, which are code."""
+    pieces = re.split(wording.CODE, text)
+    return "".join(f"`{piece}`" if at % 2 else _text(piece) for at, piece in enumerate(pieces))
 
 
 def _text(text: str) -> str:
-    """Escape text, so that no Markdown reader takes it for a tag, a link, emphasis or a
-    cell's end.
-    """
+    """Escape text, so that Markdown finds no tag, link, emphasis or end of a cell in it."""
     # Prefect's UI makes a link of an address even if it is escaped, but not if it is code.
     address = r"(?i:https?://|www\.|(?<![\w.+-])[\w.+-]+@)[^\s`|\\]*"
     marks = r"[\\`*\[\]|~$<>&#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)"

@@ -1,9 +1,11 @@
 """The report as one HTML page. Plots are CSS and inline SVG, so it has no script to load."""
 
 import html
+import math
+import re
 from collections.abc import Mapping
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -47,6 +49,7 @@ def as_page(report: Findings, heading: str, versions: Mapping[int, Mapping[str, 
         worst=report.worst(_PLOTTED_STRATA),
         curves=[_curves(target, plotted) for target in report.targets if target.histogram][:6],
         timeline=_stacked(report.timeline, plotted) if report.timeline else None,
+        noun=wording.nouns(report),
         parts=wording.parts_table(report, 20),
         strata=wording.strata_table(report, 200, _PLOTTED_PARTS),
         versions=list(versions.items())[-12:],
@@ -66,15 +69,22 @@ def _template() -> Any:
         finalize=lambda value: wording.printable(value) if type(value) is str else value,
     )
     environment.globals.update(say=wording, counted=counted)
+    environment.filters["marked"] = _marked
     folder = Path(__file__).parent
     environment.globals["style"] = (folder / "page.css").read_text(encoding="utf-8").splitlines()
     return environment.from_string((folder / "page.html").read_text(encoding="utf-8"))
 
 
+def _marked(text: str) -> str:
+    """Escape a text, and then set options' names as code, and keep each date on one line."""
+    from markupsafe import Markup
+
+    escaped = re.sub(wording.CODE, r"<code>\1</code>", html.escape(wording.printable(text)))
+    return Markup(re.sub(r"\d{4}-\d\d-\d\d", r'<span class="date">\g<0></span>', escaped))
+
+
 def _curves(target: Target, parts: list[str]) -> dict[str, Any]:
-    """Compute a histogram's outlines, edges and ticks, in percent of the plot's width and
-    height.
-    """
+    """Compute a histogram's outlines, edges and ticks, in percent of the plot's size."""
     assert target.histogram
     low, high, shares = target.histogram.low, target.histogram.high, target.histogram.shares
     top = 1.05 * max(max(shares[part]) for part in parts) or 1
@@ -99,31 +109,31 @@ def _curves(target: Target, parts: list[str]) -> dict[str, Any]:
     }
 
 
-def _stacked(timeline: Timeline, parts: list[str]) -> dict[str, str]:
-    """Draw an outline for each part's bars and for the rows left out, by its class in page.css."""
+def _stacked(timeline: Timeline, parts: list[str]) -> dict[str, Any]:
+    """Draw the rate of each part's rows, and of those left out, by its class in page.css."""
     layers = {f"p{at}": timeline.counts[part] for at, part in enumerate(parts) if timeline.counts}
     layers["out"] = timeline.left_out
-    top, step = (
-        1.05 * max(map(sum, zip(*layers.values(), strict=True))) or 1,
-        100 / len(timeline.left_out),
-    )
-    floors, outlines = [100.0] * len(timeline.left_out), {}
+    lengths = timeline.lengths or [1] * len(timeline.left_out)
+    totals = map(sum, zip(*layers.values(), strict=True))
+    highest = max(total / length for total, length in zip(totals, lengths, strict=True)) or 1
+    power = 10 ** math.floor(math.log10(highest))
+    top = next(power * m for m in (1.2, 1.6, 2, 3, 4, 6, 8, 10, 12) if power * m >= 1.03 * highest)
+    edges = [100 * each / sum(lengths) for each in accumulate(lengths, initial=0)]
+    floors, outlines = [100.0] * len(lengths), {}
     for kind, counts in layers.items():
         bars = []
-        for at, count in enumerate(counts):
-            height = 100 * count / top
+        for at, (count, (left, right)) in enumerate(zip(counts, pairwise(edges), strict=True)):
+            height = 100 * count / lengths[at] / top
             bars += [
-                f"M{at * step:.2f} {floors[at]:.1f}v-{height:.1f}h{step:.2f}v{height:.1f}z"
+                f"M{left:.2f} {floors[at]:.1f}v-{height:.1f}H{right:.2f}v{height:.1f}z"
             ] * bool(count)
             floors[at] -= height
         outlines[kind] = "".join(bars)
-    return outlines
+    return {"outlines": outlines, "marks": [wording.number(top * each) for each in (1, 0.5, 0)]}
 
 
 def _spaced(ticks: list[tuple[float, str]], width: int) -> list[_Tick]:
-    """Keep every tick, or every second or third: the most whose labels stay apart in so many
-    pixels.
-    """
+    """Keep as many evenly spaced ticks as have room for their labels in so many pixels."""
     placed = [_Tick.inside(at, text, width) for at, text in ticks]
     for stride in range(1, len(placed)):
         shown = placed[::stride]

@@ -21,11 +21,11 @@ def as_text(report: Findings) -> str:
         [
             f"{wording.verdict(report)}: {counted(report.rows, 'row')} in "
             f"{len(report.parts)} parts.",
+            " ".join(f"{name.title()}: {text}." for name, text in wording.inputs(report).items()),
             *messages,
         ],
-        [*aligned(parts), wording.left_out(len(report.parts), parts, "part")],
-        [*aligned(strata), wording.left_out(report.strata_total, strata, "stratum", "strata")]
-        * bool(report.strata),
+        [*aligned(parts), wording.not_shown(len(report.parts), len(parts) - 1, "part")],
+        [*aligned(strata), wording.strata_caption(report, len(strata) - 1)] * bool(report.strata),
         wording.facts(report),
     ]
     return "\n\n".join(

@@ -6,19 +6,28 @@ from itertools import starmap
 from typing import Any
 
 from ..core.errors import counted, listed, shortened
+from ..options.display import GROUP_OF
 from .findings import Changes, Findings, Stratum, Target
 
 Table = list[list[str]]
 _LEAVING = {
-    "where": "The conditions",
-    "conflict": "Conflicts between parts",
-    "gap": "The gap",
-    "window": "The first cut",
+    "where": "for not meeting the conditions",
+    "conflict": "as conflicts: each is tied to rows of another part, and would leak",
+    "gap": "for lying in the gap before a cut in time",
+    "window": "for being older than the first part",
 }
+_BINS = {
+    "quantile": "with equal numbers of rows",
+    "uniform": "of equal width",
+    "edges": "at your edges",
+}
+RELATIVE = "“Off by” is relative: 11% of a part, against 10% of the whole table, is off by 10%."
+#: The name of an option or a function, as messages write it.
+CODE = "`(" + "|".join([*GROUP_OF, "rollback"]) + ")`"
 
 
 def printable(text: str) -> str:
-    """Control characters written out, so that a label cannot move the cursor or break a line."""
+    """Write control characters out, so that a label cannot move the cursor or break a line."""
     unsafe = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
     return re.sub(unsafe, lambda found: ascii(found[0])[1:-1], text)
 
@@ -39,55 +48,103 @@ def share(value: float) -> str:
     return "<0.01%" if 0 < value < 5e-5 else percent(100 * value)
 
 
-def distance(value: float) -> str:
-    return f"{value:.2g}" if value >= 1e-4 else f"{value:.6f}"
+def number(value: float | str) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:,.5g}"
 
 
-def method(target: Target) -> str:
-    if target.kind == "classes":
-        return counted(target.strata, "class", "classes")
-    if target.kind == "labels":
-        return counted(target.strata, "label")
-    how = "given edges" if target.binning == "edges" else target.binning
-    return f"{counted(target.strata, 'bin')} ({how})"
+def nouns(report: Findings) -> tuple[str, str]:
+    """Name a stratum, and several, by the everyday word for this report's kind."""
+    kinds = {target.kind for target in report.targets}
+    words = {
+        "classes": ("class", "classes"),
+        "bins": ("bin", "bins"),
+        "labels": ("label", "labels"),
+    }
+    return words[kinds.pop()] if len(kinds) == 1 else ("value", "values")
+
+
+def inputs(report: Findings) -> dict[str, str]:
+    """Say what was split, where the report records that."""
+    if not report.source:
+        return {}
+    about = {"source": report.source, "key": ", ".join(report.key) or "none"}
+    about["conditions"] = report.where or "none"
+    return about if report.seed is None else about | {"seed": str(report.seed)}
 
 
 def facts(report: Findings) -> list[str]:
     """Describe the findings that take one line each."""
-    lines = []
-    for target in report.targets[:4]:
-        line = (
-            "By " + ("" if target.column == target.kind else f"{target.column}: ") + method(target)
-        )
-        if target.ks is not None and target.random_ks is not None:
-            line += f", KS distance {distance(target.ks)} (at random {distance(target.random_ks)})"
-        lines.append(f"{line}.")
-    if len(report.targets) > 4:
-        lines.append(f"By {counted(len(report.targets) - 4, 'more column')}.")
-    if report.targets:
-        exact = " Every count is within one row." * (report.largest_gap < 1 and not report.timeline)
-        lines.append(
-            f"Shares are off by {percent(report.error)} on average "
-            f"(at random {percent(report.random_error)}).{exact}"
-        )
+    lines = [line for target in report.targets[:3] for line in _target(target)]
+    if more := len(report.targets[3:]):
+        lines.append(f"The split is also stratified by {counted(more, 'more column')}.")
+    lines += [_balance(report)] if report.targets else []
     spans = [(name, part) for name, part in report.parts.items() if part.first]
-    lines += [f"{name} runs from {part.first} to {part.last}." for name, part in spans[:4]]
+    lines += [f"The {name} part runs from {part.first} to {part.last}." for name, part in spans[:4]]
     if report.crossing_keys == 0:
-        several = f"combination of {listed(report.key)}" if report.key[1:] else "key"
-        lines.append(f"No {several} is in two parts.")
+        key = f"combination of {listed(report.key)}" if report.key[1:] else "".join(report.key)
+        lines.append(f"No {key or 'key'} is in two parts.")
     if report.crossing_rows == 0:
         lines.append("No identical rows are in two parts.")
     reasons = {"where": report.left_out - sum(report.left_out_by.values()), **report.left_out_by}
     lines += [
-        f"{_LEAVING[why]} left out {counted(rows, 'row')}." for why, rows in reasons.items() if rows
+        f"{counted(rows, 'row is', 'rows are')} left out {_LEAVING[why]}."
+        for why, rows in reasons.items()
+        if rows
     ]
     return lines + (changes_in_words(report.changes) if report.changes else []) + report.notes[:8]
+
+
+def _target(target: Target) -> list[str]:
+    name, count = f"The target {target.column}", target.strata
+    if target.kind == "classes":
+        return [f"{name} has {counted(count, 'class', 'classes')}."]
+    if target.kind == "labels":
+        name = "The target" if target.column == "labels" else name
+        return [f"{name} has {counted(count, 'label')}, of which a row can have several."]
+    line = f"{name} is cut into {counted(count, 'bin')} {_BINS.get(target.binning or '', '')}"
+    means = list(target.means.items())
+    if means[4:]:
+        means = [min(means, key=lambda pair: pair[1]), max(means, key=lambda pair: pair[1])]
+    each = [f"{number(mean)} in {part}" for part, mean in means]
+    if each[1:]:
+        joined = (
+            f"runs from {' to '.join(each)}"
+            if len(means) < len(target.means)
+            else f"is {', '.join(each)}"
+        )
+        line += f". Its mean {joined}"
+    if target.ks is None or target.random_ks is None:
+        return [f"{line}."]
+    return [
+        f"{line}.",
+        f"The share of rows below any value of {target.column} differs between parts by at most "
+        f"{100 * target.ks:.2f} points (the KS distance), against {100 * target.random_ks:.2f} in "
+        "a random split.",
+    ]
+
+
+def _balance(report: Findings) -> str:
+    columns = ", ".join(target.column for target in report.targets[:3])
+    share = f"a {nouns(report)[0]}'s share of a part"
+    if report.largest_gap < 1 and not report.timeline:
+        return (
+            f"Each part has the same mix of {columns} as the whole table, to within one row. In a "
+            f"random split, {share} would be off by {percent(report.random_error)} on average."
+        )
+    return (
+        f"On average, {share} is off by {percent(report.error)}, relative to its share of the "
+        f"whole table. In a random split it would be off by {percent(report.random_error)}."
+    )
 
 
 def as_typed(value: Any) -> str:
     """Write an option's value as it would be typed in the command or the form."""
     if isinstance(value, dict):
-        text = ",".join(f"{name}={as_typed(value[name])}" for name in value)
+        text = ",".join(
+            f"{name}={as_typed(value[name])}" for name in sorted(value, key=_usual_order)
+        )
     elif value and isinstance(value, list) and isinstance(value[0], list | tuple):
         text = " and ".join(starmap(_condition, value))
     elif isinstance(value, list):
@@ -95,6 +152,10 @@ def as_typed(value: Any) -> str:
     else:
         text = "" if value is None else str(value)
     return shortened(text, 200) or "none"
+
+
+def _usual_order(name: str) -> tuple[bool, bool, str]:
+    return name != "train", name == "test", name
 
 
 def _condition(column: str, operator: str, operand: Any) -> str:
@@ -154,7 +215,7 @@ def parts_table(report: Findings, most: int) -> Table:
     if len(parts) > most:
         parts = sorted(parts, key=lambda pair: -abs(pair[1].share - pair[1].wanted))[:most]
     rows = [[name, f"{part.rows:,}", share(part.share), share(part.wanted)] for name, part in parts]
-    table = [["part", "rows", "share", "wanted"], *rows]
+    table = [["part", "rows", "share", "asked for"], *rows]
     if any(part.groups is not None for _, part in parts):
         for row, cell in zip(
             table, ["groups", *(f"{part.groups:,}" for _, part in parts)], strict=True
@@ -177,12 +238,12 @@ def strata_table(report: Findings, most: int, most_parts: int) -> Table:
     wide = len(names) > most_parts
     table = [
         [
-            "stratum",
+            report.targets[0].column if len(report.targets) == 1 else nouns(report)[0],
             "rows",
-            "overall",
-            *(["least", "most"] if wide else names),
-            "error",
-            "at random",
+            "whole table",
+            *(["lowest part", "highest part"] if wide else names),
+            "off by",
+            "if random",
         ]
     ]
     for stratum in report.worst(most):
@@ -193,6 +254,12 @@ def strata_table(report: Findings, most: int, most_parts: int) -> Table:
     return table
 
 
-def left_out(total: int, table: Table, noun: str, plural: str = "") -> str:
-    more = total - len(table) + 1
-    return f"Worst first; {counted(more, noun, plural)} left out." if more else ""
+def not_shown(total: int, shown: int, noun: str, plural: str = "") -> str:
+    more = counted(total - shown, f"more {noun} is", f"more {plural or noun + 's'} are")
+    return f"The worst come first, and {more} not shown." if total > shown else ""
+
+
+def strata_caption(report: Findings, shown: int) -> str:
+    noun, plural = nouns(report)
+    caption = f"Each {noun}'s share of the whole table and of each part. {RELATIVE}"
+    return f"{caption} {not_shown(report.strata_total, shown, noun, plural)}".strip()

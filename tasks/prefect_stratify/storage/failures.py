@@ -82,8 +82,6 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _gist(error: Exception) -> str:
-    """Shorten an error to one line, without Azure's copy of the response or a URL's signed
-    query.
-    """
+    """Shorten an error to one line, without Azure's copy of the response or a signed query."""
     text = re.split("\n(?:RequestId|ErrorCode):", str(error))[0]
     return " ".join(re.sub(r"\?[^\s'\"]*", "", text).split()).rstrip(".") or type(error).__name__

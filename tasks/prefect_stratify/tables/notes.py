@@ -87,9 +87,7 @@ def index_of(schema: pa.Schema) -> list[str]:
 
 
 def meaning(schema: pa.Schema) -> Any:
-    """Pick the notes that bear on how rows are read back, without what differs from file to
-    file.
-    """
+    """Pick the notes that bear on how rows are read back, and are the same in every file."""
     metadata = schema.metadata or {}
     note = json.loads(metadata.get(_PANDAS, b"{}"))
     labels = [class_labels(schema)] if _HUGGING_FACE in metadata else []

@@ -127,9 +127,7 @@ class Output(ABC):
         return retyped(batch.table(), self.types)
 
     def recipe(self) -> Any:
-        """Describe all but the rows that a file depends on, if files can serve a later
-        version too.
-        """
+        """Describe what a file depends on besides its rows, if later versions can reuse it."""
         return None
 
 
@@ -144,9 +142,7 @@ class _Examining:
 def types_in(
     source: Source, codes: Collection[str], written: Callable[[pa.Array], pa.Array] = arrow.plain
 ) -> dict[str, str]:
-    """Find the type that each column can take once it is `written` as text, if that loses
-    nothing.
-    """
+    """Find the type that each column can take without loss, once it is `written` as text."""
 
     def evidence(shards: list[Shard], names: list[str]) -> list[dict[str, Evidence]]:
         if not names:

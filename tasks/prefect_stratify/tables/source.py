@@ -68,9 +68,7 @@ class Source(ABC):
         return [{"path": self.place, "size": 0, "hash": self.content_hash, "reading": reading}]
 
     def origins(self) -> list[str]:
-        """Give a hash of what is behind each file's rows, if a later run can meet that file
-        again.
-        """
+        """Hash what is behind each file's rows, if a later run can meet that file again."""
         return []
 
     def payloads(self) -> Hashes | None:
@@ -187,9 +185,7 @@ class Source(ABC):
 
 
 def _by_columns(opened: list[Reader]) -> list[list[Reader]]:
-    """Find runs of readers with the same columns, so that thousands of files are not each
-    compared.
-    """
+    """Find runs of readers with the same columns, to spare comparing thousands of files."""
     runs = [[opened[0]]]
     for reader in opened[1:]:
         last = runs[-1][0]

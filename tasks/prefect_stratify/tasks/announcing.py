@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import Any
 
 from prefect.artifacts import create_markdown_artifact
 from prefect.logging import get_run_logger
@@ -14,39 +13,28 @@ from ..core.errors import (
     StratifyError,
     TransientStorageError,
     ValidationFailed,
-    counted,
     storable,
 )
 from ..core.hashing import fingerprint
-from ..dataset import Dataset
 from ..destination import Destination, Manifest
 from ..report import Report, printable
 from ..report.markdown import refusal_as_markdown
-from ..report.wording import as_typed
 from ..storage import Address, Location, refuse_password
 from . import events
 
 
 def publish_report(
-    report: Report,
-    destination: str | None = None,
-    manifest: Manifest | None = None,
-    data: Dataset | None = None,
+    report: Report, destination: str | None = None, manifest: Manifest | None = None
 ) -> None:
-    """Publish a report's artifact. The manifest says what was split, or else the data does."""
+    """Publish a report's artifact. That of a dry run stays out of the destination's history."""
     name = destination and destination.rpartition("/")[2]
     heading, about = f"{name}, not published" if name else "", {}
-    if manifest:
-        heading = f"{name}, {'' if manifest.page else 'dry run of '}version {manifest.version}"
-        about = _inputs([source.path for source in manifest.sources], manifest.options)
+    if manifest and manifest.page:
         # Not a link: no browser follows one from Prefect to a disk or a bucket.
-        about |= {"full report": manifest.page} if manifest.page else {}
-    elif data:
-        about = _inputs([source["path"] for source in data.source.described()], data.spec.as_json())
-    dry = bool(manifest and not manifest.page)
-    create_markdown_artifact(
-        report.markdown(heading, about), key=None if dry else _key(destination)
-    )
+        heading, about = f"{name}, version {manifest.version}", {"full report": manifest.page}
+    elif manifest:
+        heading, destination = f"{name}, dry run of version {manifest.version}", None
+    create_markdown_artifact(report.markdown(heading, about), key=_key(destination))
 
 
 def announce(root: Location, manifest: Manifest, started: datetime) -> None:
@@ -70,9 +58,7 @@ def announce(root: Location, manifest: Manifest, started: datetime) -> None:
 
 
 @contextmanager
-def refusals(
-    destination: Address | None, dry_run: bool = False, data: Dataset | None = None
-) -> Iterator[None]:
+def refusals(destination: Address | None, dry_run: bool = False) -> Iterator[None]:
     """Tell Prefect why a run is refused, with an artifact and, unless it is a dry run, an event."""
     try:
         yield
@@ -81,14 +67,14 @@ def refusals(
     except StratifyError as error:
         with suppress(Exception):  # nothing may hide the reason for the refusal
             if destination:
-                _refused(_name_of(destination), error, dry_run, data)
+                _refused(_name_of(destination), error, dry_run)
         raise
 
 
-def _refused(destination: str, error: StratifyError, dry_run: bool, data: Dataset | None) -> None:
+def _refused(destination: str, error: StratifyError, dry_run: bool) -> None:
     reason = storable(str(error))
     if isinstance(error, ValidationFailed):
-        publish_report(error.report, None if dry_run else destination, data=data)
+        publish_report(error.report, None if dry_run else destination)
     else:
         text = refusal_as_markdown(destination.rpartition("/")[2], reason)
         create_markdown_artifact(text, key=None if dry_run else _key(destination))
@@ -110,14 +96,3 @@ def _key(destination: str | None) -> str | None:
         return None
     slug = re.sub("[^a-z0-9]+", "-", destination.rpartition("/")[2].lower())[:40].strip("-")
     return "-".join(filter(None, ["split", slug, fingerprint(destination)[:8]]))
-
-
-def _inputs(paths: list[str], options: dict[str, Any]) -> dict[str, str]:
-    source = paths[0] if paths else "a table in memory"
-    if paths[1:]:
-        source += f" and {counted(len(paths) - 1, 'more file')}"
-    return {
-        "source": source,
-        "conditions": as_typed(options["where"]),
-        "seed": str(options["seed"]),
-    }

@@ -125,7 +125,7 @@ def validate_proportions(
     report = validating.validate_proportions(data, strata, assignment, spec, known)
     report.log(get_run_logger())
     if artifact:
-        publish_report(report, data=data)
+        publish_report(report)
     return report
 
 
@@ -146,7 +146,7 @@ def persist(
         manifest = persist(data, assignment, report, "splits/loans")
     """
     started, writing = datetime.now(UTC), {"dry_run": data.dry_run, **writing}
-    with refusals(destination, writing["dry_run"], data):
+    with refusals(destination, writing["dry_run"]):
         root = locate(destination, credentials, data.source.place)
         manifest = persisting.persist(data, assignment, report, root, Writing(**writing))
     announce(root, manifest, started)

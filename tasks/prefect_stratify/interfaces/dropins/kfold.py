@@ -61,9 +61,7 @@ class StratifiedKFold(Splitter):
         return int(self.n_splits * self.n_repeats)
 
     def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
-        """Give the positions of the train rows and of the test rows, for each fold of each
-        repeat.
-        """
+        """Give the train and test positions for each fold of each repeat."""
         if y is None:
             raise StratifyError("`y` is None. Pass the target to stratify on.")
         options = {"folds": int(self.n_splits), "method": self.method, "binning": self.binning}

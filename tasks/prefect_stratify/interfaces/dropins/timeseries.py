@@ -35,9 +35,7 @@ class TimeSeriesSplit(Splitter):
         return self._shown(["gap", "max_train_size", "n_splits", "test_size"])
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
-        """Give the positions of the train rows and of the test rows, for each fold,
-        earliest first.
-        """
+        """Give each fold's train and test positions, the earliest fold first."""
         rows, folds = common_length(X, y, groups), self.n_splits
         if folds + 1 > rows:
             raise StratifyError(
@@ -79,9 +77,7 @@ class _Line:
         return len(self._order), end_of(self._times, self._length(size))
 
     def back(self, point: Point, size: Any, count: int = 1) -> Point:
-        """Step back by so many rows or durations, and then to the start of the rows with
-        that time.
-        """
+        """Step back by so many rows or durations, and then to the first row with that time."""
         if not size or not count:
             return point
         if not isinstance(size, Integral):

@@ -91,7 +91,7 @@ def idle_options(strata: Strata, spec: SplitSpec) -> list[str]:
     }
     given = spec.given()
     return [
-        f"`{name}` has nothing to act on in this target."
+        f"`{name}` has no effect on this target."
         for name in acted
         if name in given and not acted[name]
     ]
@@ -164,6 +164,7 @@ def _case_warnings(margin: Margin) -> list[str]:
         return []
     names = margin.names(alike[np.argsort(codes[alike], kind="stable")[:4]])
     return [
-        f"{quoted(margin.column)} has labels that differ only in case or encoding, kept apart: "
+        f"{quoted(margin.column)} has labels that differ only in letter case or in how an accent "
+        "is stored. They count as different classes, so mend them if they are one: "
         f"{listed(names, len(alike))}."
     ]

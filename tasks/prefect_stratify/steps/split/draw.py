@@ -134,9 +134,7 @@ class Draw:
     def _single_rows(
         self, margin: Margin | None, shares: Shares, fixed: Ints | None, floor: int | None = None
     ) -> Ints:
-        """Split rows that are each in one stratum and in no group: choose the counts, then the
-        rows.
-        """
+        """Split single rows that are each in one stratum: choose the counts, then the rows."""
         draws, dice = self.draws, self.dice
         codes = margin.codes if margin else np.zeros(len(draws), np.uint8)
         fresh = margin.sizes if margin else np.array([len(draws)])

@@ -95,7 +95,7 @@ class Placing:
         remedy = "use a finer key" if groups and spec.key else "bring more rows"
         if groups and spec.together:
             largest = counted(groups.identity.sizes.max(), "row")
-            holder = f"chains through `together` make one of {largest}, and {holder}"
+            holder = f"`together` links rows into groups of up to {largest}, and {holder}"
             remedy = "name fewer columns in `together`"
         raise StratifyError(
             f"{parts} {kind} need at least {counted(parts, unit)}, but {holder} has {units}. "

@@ -1,5 +1,7 @@
 """The split, as a pure function of the data, the strata, the options and the history."""
 
+import math
+
 import numpy as np
 
 from ...core.arrays import Ints, tally
@@ -101,6 +103,6 @@ def _refuse_costly_conflicts(
             remedy = "they are rows of an earlier part, with a later time. Restore their times"
         raise StratifyError(
             f"Conflicts leave out {counted(lost[part], 'row')}, {shares[part]:.0%} of "
-            f"{[*map(quoted, names), 'the table'][part]}: {remedy}; or set `tolerance` to that "
-            "share, to go on without those rows."
+            f"{[*map(quoted, names), 'the table'][part]}, because {remedy}. To go on without those "
+            f"rows, set `tolerance` to {math.ceil(100 * shares[part]) / 100:g}."
         )

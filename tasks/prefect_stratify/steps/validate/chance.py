@@ -49,8 +49,6 @@ class Chance:
 
 
 def _covered(off: Floats, shares: Floats, squares: Ints) -> Mask:
-    """Compare with a random count, whose variance grows with the sum of its groups' squared
-    sizes.
-    """
+    """Compare with a random count, whose variance grows with its groups' squared sizes."""
     covered: Mask = np.abs(off) <= _DEVIATIONS * np.sqrt(shares * (1 - shares) * squares) + 0.5
     return covered

@@ -1,10 +1,11 @@
 """Whether parts that are cut by time follow each other, and how rows fall over time."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import Ints, Mask, cross_tally
+from ...core.arrays import Floats, Ints, Mask, cross_tally
 from ...core.errors import counted, quoted, shortened
 from ...core.parallel import over_blocks
 from ...dataset import Times
@@ -15,6 +16,7 @@ from .gate import Gate
 from .proportions import Proportions
 
 _STEPS, _PLOTTED_ROWS = 120, 500_000
+_UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
 @dataclass
@@ -48,18 +50,23 @@ class Chronology:
                 gate.failures.append(self._overlap(earlier, part, gap))
             earlier.append(part)
 
-    def timeline(self) -> Timeline | None:
+    def timeline(self, cut: list[str]) -> Timeline | None:
         low, high = self.first.min().item(), self.last.max().item()
         if low >= high:
             return None
         stride = len(self.parts) // _PLOTTED_ROWS + 1
-        values, parts = self.times.values[::stride], self.parts[::stride]
-        # With a step for each of a few times, so that none falls between two.
-        distinct = np.unique(values[:20_000])
-        unit = np.diff(distinct).min().item() if len(distinct) > 1 else high - low
-        width = unit * np.ceil((high - low + unit) / unit / _STEPS)
-        steps = np.minimum((values - float(low)) // width, _STEPS - 1).astype(np.intp)
-        table = stride * cross_tally(steps, int(steps.max()) + 1, parts, len(self.names) + 1).T
+        values, parts = self.times.values[::stride] - low, self.parts[::stride]
+        per, unit = f"unit of {shortened(self.times.column)}", 1
+        for name, seconds in _UNITS.items() if self.times.per_second else ():
+            per, unit = name, seconds * (self.times.per_second or 1)
+            if high - low >= 2 * unit:
+                break
+        edges = _edges(
+            np.unique(np.append(values[:: len(values) // 100_000 + 1], [0, high - low])), unit
+        )
+        steps = np.searchsorted(edges[1:-1], values, "right")
+        table = stride * cross_tally(steps, len(edges) - 1, parts, len(self.names) + 1).T
+        firsts = {name: self.first[at].item() for at, name in enumerate(self.names) if name in cut}
         return Timeline(
             column=shortened(self.times.column),
             first=self.times.spell(low),
@@ -68,6 +75,13 @@ class Chronology:
             if len(self.names) <= 20
             else {},
             left_out=table[-1].tolist(),
+            per=per,
+            lengths=[float(f"{length:.6g}") for length in np.diff(edges) / unit],
+            cuts={
+                name: round((first - low) / edges[-1], 6)
+                for name, first in firsts.items()
+                if low < first <= high
+            },
         )
 
     def _ends(self, codes: Ints, count: int) -> tuple[Ints, Ints]:
@@ -110,7 +124,24 @@ class Chronology:
                 f"goes on to {spell(end)}, inside the gap before {name} begins at {spell(start)}"
             )
         late = counted(rows, "earlier row is", "earlier rows are")
-        return f"{culprit} {story}, and {late} too late. Split with `time`."
+        return f"{culprit} {story}, and {late} too late. Split with `time` to cut them apart."
+
+
+def _edges(times: Ints, unit: int) -> Floats:
+    """Divide distinct times from 0 into steps. Each begins at one of them, so none is empty."""
+    width = times[-1] / _STEPS
+    width = math.ceil(width / unit) * unit if width > unit / 2 else width  # such as whole days
+    starts = np.unique(
+        times[
+            np.searchsorted(times, np.arange(times[-1] // width + 1) * width).clip(
+                0, len(times) - 1
+            )
+        ]
+    )
+    end = float(times[-1]) + float(np.median(np.diff(times)))
+    # A last step that is far shorter than the others would say little of the rate.
+    short = len(starts) > 2 and end - starts[-1] < np.median(np.diff(starts)) / 2
+    return np.append(starts[: len(starts) - int(short)].astype(float), end)
 
 
 def report_drift(gate: Gate, table: Proportions, drifted: Mask) -> None:
@@ -121,12 +152,12 @@ def report_drift(gate: Gate, table: Proportions, drifted: Mask) -> None:
     stratum, part = np.unravel_index(
         (np.abs(shares - table.overall[:, None]) * drifted).argmax(), shares.shape
     )
+    ((column, name),) = table.named(np.array([stratum]))
     story = (
-        f"{counted(int(drifted.any(axis=1).sum()), 'stratum drifts', 'strata drift')} over time: "
-        f"{quoted(table.named(np.array([stratum]))[0][1])} is {shares[stratum, part]:.1%} of "
-        f"{table.names[part]} and {table.overall[stratum]:.1%} overall."
+        f"The mix of {column} drifts over time: {quoted(name)} is {shares[stratum, part]:.1%} of "
+        f"{table.names[part]}, and {table.overall[stratum]:.1%} of the whole table."
     )
     if gate.spec.tolerance is None:
         gate.notes.insert(0, story)
     else:
-        gate.failures.append(f"{story} Raise `tolerance`, or drop it.")
+        gate.failures.append(f"{story} Raise `tolerance`, or leave it unset to allow any drift.")

@@ -8,7 +8,8 @@ import pyarrow as pa
 from ...core import arrow
 from ...core.arrays import Floats, Ints, cross_tally
 from ...core.errors import shortened
-from ...dataset import Dataset
+from ...core.parallel import over_blocks
+from ...dataset import Column, Dataset
 from ...report import Correlations, Histogram, Target
 from ..bin import Margin, as_numbers, spell_point
 
@@ -38,6 +39,7 @@ def describe(
         update={
             "binning": margin.binning,
             "edges": edges if len(edges) <= _MOST_EDGES else None,
+            "means": _means(column, points, parts, names),
             "ks": _distance(ours),
             "random_ks": _distance(random),
             "histogram": _histogram(ours, points[:: 1 << shift], names, column.values.type)
@@ -45,6 +47,27 @@ def describe(
             else None,
         }
     )
+
+
+def _means(column: Column, points: Floats, parts: Ints, names: list[str]) -> dict[str, float | str]:
+    """Average each part's values, but for missing and infinite ones."""
+    values = np.append(points, np.nan)
+
+    def sums(rows: slice) -> Floats:
+        own = values[column.codes[rows]]
+        finite, codes = np.isfinite(own), parts[rows].astype(np.intp)
+        return np.array(
+            [
+                np.bincount(codes, each, len(names) + 1)
+                for each in (np.where(finite, own, 0), finite)
+            ]
+        )
+
+    totals, counts = np.sum(over_blocks(sums, len(parts)), axis=0)
+    means = {name: totals[at] / counts[at] for at, name in enumerate(names) if counts[at]}
+    if arrow.is_number(kind := column.values.type):
+        return {name: float(f"{mean:.10g}") for name, mean in means.items() if math.isfinite(mean)}
+    return {name: spell_point(round(mean), kind) for name, mean in means.items()}
 
 
 def _distance(running: Ints) -> float:

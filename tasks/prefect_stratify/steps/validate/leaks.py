@@ -26,8 +26,9 @@ class Leaks:
         for column, hashes in data.links.items():
             if len(rows := self._crossing(Identity(hashes), ignored=hashes == 0)):
                 gate.failures.append(
-                    f"Of {quoted(column)}, {counted(len(rows), 'value is', 'values are')} in over "
-                    f"one part, first in {data.row_name(rows[0])}. Split with `together`."
+                    f"{counted(len(rows), 'value')} of {quoted(column)} "
+                    f"{'is' if len(rows) == 1 else 'are'} in more than one part, first in "
+                    f"{data.row_name(rows[0])}. Split with `together` to keep each in one."
                 )
         if data.keys is None:
             return None
@@ -50,7 +51,10 @@ class Leaks:
             story = f"{counted(count, 'set')} of identical rows {'is' if count == 1 else 'are'}"
             story += " in more than one part"
             if self.assignment.coincidences:
-                gate.notes.append(f"{story}, as chance has it in so coarse a table.")
+                gate.notes.append(
+                    f"{story}. The columns have so few values that rows can be identical by "
+                    "chance, so these are not taken for copies."
+                )
             elif rule == "fail" or (rule == "together" and not self.assignment.changes):
                 gate.failures.append(f"{story}. Set duplicates='together', or give a `key`.")
             else:
@@ -98,8 +102,8 @@ class Leaks:
         ]
         if overlaps:
             self.gate.notes.append(
-                f"But {' and '.join(overlaps[:4])} are in more than one part. "
-                "`together` keeps each column's own values in one."
+                f"The key is a combination of columns, so {' and '.join(overlaps[:4])} are in more "
+                "than one part. `together` keeps each column's own values in one."
             )
 
     def _respelled(self, keys: Identity, rows: Ints, folded: Hashes, audit: bool) -> None:

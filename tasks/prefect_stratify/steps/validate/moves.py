@@ -40,15 +40,15 @@ def move_warnings(changes: Changes | None, cut: Sequence[str] = ()) -> list[str]
     if not any(moves.values()):
         return []
     return [
-        f"{moves_in_words(moves)} A model that was trained on an earlier version should not be "
-        "compared with a later one on this test part."
+        f"{moves_in_words(moves)} Test is no longer the same, so do not score a model on it that "
+        "was trained on an earlier version."
     ]
 
 
 def restarted(report: Report, before: Known | None, assignment: Assignment) -> Report:
     """Add how many rows a restart moves, if the history before it can tell."""
     changes = before.changes_after(assignment.parts, assignment.names) if before else None
-    note = "This restarts the history. How many rows that moves cannot be told."
+    note = "This restarts the history. The old one cannot tell how many rows moved."
     if changes:
         note = f"This restarts the history, and {counted(changes.moved, 'known row')} moved."
     update = {"changes": changes, "warnings": [*report.warnings, *move_warnings(changes)]}

@@ -23,9 +23,7 @@ def count_table(strata: Strata, parts: Ints, width: int) -> Ints:
 
 
 def misses(counts: Ints, shares: Shares, tolerance: float | None) -> Mask:
-    """Find counts that are neither their exact share rounded down or up, nor within tolerance of
-    it.
-    """
+    """Find counts that are neither their share rounded down or up, nor within tolerance of it."""
     whole, remainder = shares.expected(counts.sum(axis=-1))
     missed: Mask = (counts < whole) | (counts > whole + (remainder > 0))
     allowed = DEFAULT_TOLERANCE if tolerance is None else tolerance
@@ -119,9 +117,7 @@ class Proportions:
         return filled
 
     def absent(self) -> tuple[list[Absence], int]:
-        """List the largest classes and labels that some part lacks, and how many there are
-        in all.
-        """
+        """List the largest classes and labels that some part lacks, and count them all."""
         lacking = np.flatnonzero(self.classes() & (self.counts == 0).any(axis=1))
         most = min(_MOST_STRATA, _MOST_CELLS // len(self.names))
         shown = lacking[np.argsort(-self.rows[lacking], kind="stable")[:most]]

@@ -3,11 +3,12 @@
 import numpy as np
 
 from ...core.arrays import Ints, tally
-from ...core.errors import StratifyError
+from ...core.errors import StratifyError, shortened, storable
 from ...dataset import Dataset
 from ...history import Known
 from ...options import SplitSpec
 from ...report import PartSize, Report
+from ...report.wording import as_typed
 from ..bin import Strata, idle_options
 from ..split import Assignment, Shares, random_parts
 from .chance import Chance
@@ -56,7 +57,7 @@ def validate_proportions(
         notes=[*assignment.notes, *data.notes, *idle_options(strata, spec)],
     )
     if data.keys and spec.duplicates != "auto":
-        gate.notes.append("`duplicates` has nothing to act on where there is a key.")
+        gate.notes.append("`duplicates` has no effect where there is a key.")
     left_out = sum(assignment.left_out.values())
     if parts.max() >= width:
         if (lost := int((parts >= width).sum())) != left_out:
@@ -103,7 +104,10 @@ def validate_proportions(
         rows=rows,
         left_out=data.source_rows - rows,
         left_out_by=assignment.left_out,
+        source=_source_of(data),
         key=spec.key,
+        where=as_typed(spec.as_json()["where"]) if spec.where else None,
+        seed=None if audit else spec.seed,
         parts={
             name: PartSize(
                 rows=sizes[at],
@@ -120,7 +124,9 @@ def validate_proportions(
         ],
         strata=table.listed() if spec.by else [],
         strata_total=len(counts) if spec.by else 0,
-        timeline=chronology.timeline() if chronology else None,
+        timeline=chronology.timeline([] if spec.method == "ordered" else assignment.cut)
+        if chronology
+        else None,
         misses=missed,
         largest_gap=expected.largest_gap,
         error=_mean_size(table.errors),
@@ -134,6 +140,11 @@ def validate_proportions(
             data, strata.margins[0], parts, expected.largest, names[expected.largest]
         ),
     )
+
+
+def _source_of(data: Dataset) -> str:
+    places = ", ".join(extent.source.place for extent in data.extents)
+    return "a table in memory" if places == "the table" else shortened(storable(places), 1000)
 
 
 def _mean_size(errors: Ints) -> float:

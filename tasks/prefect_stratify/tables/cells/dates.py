@@ -48,9 +48,7 @@ _DAY_TICKS = 86_400_000_000
 
 
 def iso_moments(texts: pa.Array) -> Iterator[tuple[Ints, pa.Array]]:
-    """Find the texts that are ISO dates or times, a kind at a time: their positions and their
-    values.
-    """
+    """Find the positions and values of ISO dates or times among texts, a kind at a time."""
     left = np.arange(len(texts))
     for pattern, kind in (
         (f"{_DAY}({_CLOCK % 6})?", pa.timestamp("us")),

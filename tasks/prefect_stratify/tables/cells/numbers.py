@@ -101,5 +101,5 @@ def _mark(
     raise StratifyError(
         f"The numbers in {quoted(column)} are ambiguous: in "
         f"{quoted(texts[int(doubtful.argmax())])} "
-        "the mark could part thousands or decimals. Set `decimal` to '.' or ','."
+        "the mark could separate thousands or decimals. Set `decimal` to '.' or ','."
     )

@@ -141,9 +141,7 @@ def _candidate(rows: list[list[Any]]) -> Candidate:
 
 
 def _footnotes(lines: Any, filled: Mask) -> int:
-    """Count how many of the last rows are lone texts in the first column, set off by an
-    empty row.
-    """
+    """Count the last rows that are lone texts in the first column, below an empty row."""
     if filled.shape[1] < 3 or not len(wide := np.flatnonzero(filled[lines, 1:].any(axis=1))):
         return 0
     gaps = np.flatnonzero(np.diff(lines[wide[-1] :]) > 1)

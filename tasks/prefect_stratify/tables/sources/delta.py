@@ -101,9 +101,7 @@ def _reading(folder: Location) -> Iterator[None]:
 
 
 def _fetched_log(table: Place) -> Scratch:
-    """Copy the log from its last checkpoint on, so that deltalake needs no credentials of
-    its own.
-    """
+    """Copy the log from its last checkpoint on, so that deltalake needs no credentials."""
     scratch, log = Scratch(), table.location / "_delta_log"
     with storage_errors(f"read {log}"):
         inside = (path.partition("/") for path in table.files if not path.endswith(".crc"))

@@ -44,9 +44,7 @@ class DuckdbSource(DatabaseSource):
         return not re.search(r'"name": "\w*COPY_TO_FILE', plan)
 
     def _connection(self, duckdb: Any) -> Any:
-        """Connect in the mode that the process's other connections to the file have, as DuckDB
-        demands.
-        """
+        """Connect in the mode of the process's other connections, as DuckDB demands."""
         for read_only in (True, False):
             with suppress(duckdb.ConnectionException, duckdb.BinderException):
                 return duckdb.connect(self.file(), read_only=read_only)
@@ -58,9 +56,7 @@ class DuckdbSource(DatabaseSource):
 
 @contextmanager
 def _installing_nothing(connection: Any) -> Iterator[None]:
-    """Switch off the installing of extensions, and put it back for the process's other
-    connections.
-    """
+    """Install no extension for a while. Other connections share the setting, so it is put back."""
     with _SETTING:
         name = "autoinstall_known_extensions"
         if not connection.execute(f"SELECT current_setting('{name}')").fetchone()[0]:

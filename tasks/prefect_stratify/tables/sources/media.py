@@ -65,7 +65,9 @@ class MediaSource(FrameSource):
         return self.as_one_file({})
 
     def warnings(self) -> list[str]:
-        passed = f"Passed over {listed(self._loose)} in {self.place}: not in a class's folder."
+        passed = (
+            f"Passed over {listed(self._loose)} in {self.place}, for not being in a class's folder."
+        )
         return [passed] * bool(self._loose)
 
     @cached_property

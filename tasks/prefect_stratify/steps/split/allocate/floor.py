@@ -7,9 +7,7 @@ from .shares import Shares
 
 
 def floor_order(codes: Ints, seed: int) -> Ints:
-    """Order the rows class by class, each class permuted by one RandomState, whose stream is
-    frozen.
-    """
+    """Order the rows by class, and permute each with RandomState, whose stream never changes."""
     order = sort_hashes(codes.astype(np.uint64))[0]
     sizes, state = np.bincount(codes), np.random.RandomState(seed)
     starts = starts_of(sizes)

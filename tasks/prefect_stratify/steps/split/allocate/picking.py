@@ -94,9 +94,7 @@ def by_value(column: Column, draws: Hashes) -> Ints:
 
 
 def spread(counts: Ints, dice: Dice) -> Ints:
-    """Choose parts for rows that are sorted by stratum, with each part spread along each
-    stratum.
-    """
+    """Spread the parts along each stratum, given rows that are sorted by stratum."""
     if counts.shape[1] == 1:
         return np.zeros(counts.sum(), np.uint8)
     half = counts.shape[1] // 2

@@ -44,9 +44,7 @@ class Shares:
         return bool(self.weights.min() == self.weights.max())
 
     def expected(self, counts: Ints | int) -> tuple[Ints, Ints]:
-        """Give each part's exact share of each count: whole rows, and the remainder out of
-        `total`.
-        """
+        """Give each part's exact share of each count, as whole rows and a rest out of `total`."""
         whole, remainder = np.divmod(np.multiply.outer(counts, self.weights), self.total)
         return whole, remainder
 
@@ -77,7 +75,8 @@ def _counts(names: list[str], sizes: Sequence[float | str], rows: int, rare: int
     if "rest" in sizes:
         if asked >= rows - rare:
             raise StratifyError(
-                f"`sizes` asks for {asked:,} rows and a rest, but there are {rows - rare:,} to "
+                f"`sizes` asks for {asked:,} rows besides the 'rest', but there are "
+                f"{rows - rare:,} to "
                 "share out. Ask for fewer rows."
             )
         return [rows - rare - asked if size == "rest" else int(size) for size in sizes]

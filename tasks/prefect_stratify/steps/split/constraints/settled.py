@@ -165,7 +165,7 @@ class Constraints:
                 f"{counted(len(rows), 'known row')} in different parts share "
                 f"{counted(len(np.unique(values[rows])), 'value')} of {quoted(column)}, first in "
                 f"{self.data.row_name(rows[0])}. Known rows keep their parts, so leave one side "
-                "out with `where`. (`restart` would split anew, and move rows.)"
+                "out with `where`. Or set `restart` to split anew, in which all rows could move."
             )
 
 

@@ -68,9 +68,7 @@ def _numbered(groups: Identity | None, draws: Hashes) -> tuple[Ints, Ints, Ints]
 def _along_values(
     strata: Strata | None, draws: Hashes, owner: Ints, sizes: Ints, firsts: Ints
 ) -> Hashes:
-    """Make hashes that sort units by mean rank in the first continuous column, or else at
-    random.
-    """
+    """Make hashes that sort units by the first continuous column, or else at random."""
     if strata and (column := strata.continuous):
         ranks = np.zeros(len(sizes), np.int64)
         np.add.at(ranks, gather(owner, by_value(column, draws)), np.arange(len(draws)))
@@ -81,9 +79,7 @@ def _along_values(
 def _first_counts(
     units: Units, bands: Bands | None, parts: Ints, shares: Shares, dice: Dice
 ) -> Ints:
-    """Count how many free units each part starts with: its share, less what it knows in
-    each band.
-    """
+    """Count each part's free units at the start: its share of each band, less its known ones."""
     free = parts == UNSET
     known = ~free & (units.amounts[units.starts[:-1]] > 0)  # rare rows count for nothing
     codes, count = np.zeros(len(parts), np.uint8), 1

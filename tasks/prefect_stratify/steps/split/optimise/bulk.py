@@ -30,9 +30,7 @@ def in_bulk(
     shares: Shares,
     dice: Dice,
 ) -> Ints | None:
-    """Choose each row's part, given its combination's code; or None if the search needs all the
-    rows.
-    """
+    """Choose rows' parts by their combinations, or give None if the search needs every row."""
     count, loose_mark = int(codes.max()) + 1, len(shares)
     if len(codes) < max(_LEAST_ROWS, 4 * count * len(shares)):
         return None

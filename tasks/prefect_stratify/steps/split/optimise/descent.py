@@ -151,9 +151,7 @@ class Descent:
         return gain > 0
 
     def _pool(self, a: int, b: int, movable: Mask, urgency: Floats) -> Ints:
-        """Pick all units, or else some at random and some that hold the counts that are
-        most off.
-        """
+        """Pick all units, or else some at random and some that bear on the worst counts."""
         many, count = len(self.parts), len(self.shares)
         if many <= _POOL * count:
             return np.flatnonzero(movable & ((self.parts == a) | (self.parts == b)))

@@ -150,9 +150,7 @@ class Search(Descent):
         return self._worst_miss() > bound
 
     def _restart(self) -> None:
-        """Leave a poor local best: move a few units, let the others settle, and keep what is
-        better.
-        """
+        """Leave a local best: move a few units, let the others settle, and keep any gain."""
         self.restarting = True
         free, count = self._heaviest, len(self.shares)
         # A few groups have many traps and cheap rounds, and thousands need long descents. Between

@@ -78,8 +78,7 @@ def within_bands(costs: Costs, bands: Ints, room: Room, split: int) -> Costs:
 def best_trades(
     costs: Costs, split: int, count: int, spare: tuple[int, int] | None, *, level: bool
 ) -> tuple[Ints, float, int]:
-    """Find the best run of greedy trades (Kernighan and Lin): its units, its gain, and the steps
-    tried.
+    """Find the best run of greedy trades (Kernighan and Lin): its units, gain and steps tried.
 
     With `spare`, a unit may move alone, and so many may leave each part without emptying it.
     With `level`, trades that change nothing are kept: they lead off plateaus.

@@ -65,9 +65,7 @@ class Units:
             yield counts, best_counts(self.totals[counts], shares, self.lots[counts], dice)
 
     def likeness(self) -> tuple[Ints, Hashes]:
-        """Give each unit's most telling stratum, and a hash that units with the same strata
-        share.
-        """
+        """Give each unit's most telling stratum, and a hash of all its strata."""
         rarity = np.where(self.scored, self.totals.max() * 1024 // self.totals, 0)
         scores = (gather(rarity, self.counts) * self.amounts).clip(max=1 << 35) << 27 | self.counts
         telling = np.maximum.reduceat(scores, self.starts[:-1]) & ((1 << 27) - 1)

@@ -50,9 +50,7 @@ class JsonOutput(TextOutput):
 
 
 def _refuse_broken_json(name: str, column: pa.Array) -> None:
-    """Check a JSON column's text, which goes into the line as it is, and which Arrow does not
-    check.
-    """
+    """Check a JSON column's text, which Arrow does not, since it goes into the line as it is."""
     for leaf in arrow.leaves(column):
         try:
             if leaf.type == pa.json_():

@@ -83,9 +83,7 @@ class ParquetReader(Reader):
             self.joins = "parquet" if file.near else None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Pickle without the footer, which in a large file is not worth sending with each
-        reader.
-        """
+        """Pickle without the footer, which can be too large to send with each reader."""
         return {**vars(self), "_footer": None, "columns": None}
 
     def batches(self, wanted: pa.Schema, marks: Sequence[Any] = ()) -> Iterator[Batch]:

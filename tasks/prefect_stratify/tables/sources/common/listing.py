@@ -176,7 +176,8 @@ def _expand(given: Place, warnings: list[str]) -> tuple[str, Infos]:
     data = {path: each for path, each in found.items() if path in asked or format_named(path)}
     if data and (others := sorted(path[len(root) + 1 :] for path in found.keys() - data.keys())):
         warnings.append(
-            f"Passed over {listed(others)} in {storable(str(place))}: not named like data files."
+            f"Passed over {listed(others)} in {storable(str(place))}, whose names are not those "
+            "of data files."
         )
     return root, data or found
 

@@ -62,9 +62,7 @@ class Query:
             raise Mixed if "Type mismatch" in str(error) else error from None
 
     def typed_by_all_rows(self) -> Iterator[pa.RecordBatch]:
-        """Give the query a first row of examples, which shows the driver each type and is dropped
-        again.
-        """
+        """Show the driver each type with a first row of examples, which is dropped again."""
         found = (
             f"'' || ifnull(group_concat(DISTINCT iif(typeof({c}) = 'integer' AND {c} NOT BETWEEN "
             f"{-(2**53)} AND {2**53}, 'long', typeof({c}))), '')"
