@@ -67,7 +67,7 @@ def made(count, start):
 class Nights(RuleBasedStateMachine):
     """A real row is known by its index in `rows`. Only the published files say where it is.
 
-    The model forgets a row exactly where docs/changing-data.md says that one can still move.
+    The model forgets a row exactly where docs/history.md says that one can still move.
     """
 
     ways = ("function",)
