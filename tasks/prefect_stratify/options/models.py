@@ -337,7 +337,7 @@ class Access(Options):
         None,
         "A Prefect block, as secret/NAME or aws-credentials/NAME. "
         "By default, credentials come from the environment.",
-        pattern=r"^(secret|aws-credentials)/[a-z0-9-]+$",
+        pattern=r"^((secret|aws-credentials)/[a-z0-9-]+)?$",
     )
 
 

@@ -12,7 +12,7 @@ from .findings import Changes, Findings, Stratum, Target
 Table = list[list[str]]
 _LEAVING = {
     "where": "for not meeting the conditions",
-    "conflict": "as conflicts: each is tied to rows of another part, and would leak",
+    "conflict": "for a conflict: being tied to rows of another part, which would leak",
     "gap": "for lying in the gap before a cut in time",
     "window": "for being older than the first part",
 }
