@@ -5,7 +5,6 @@ import re
 import sys
 from contextlib import ExitStack
 
-import psutil
 import pytest
 from prefect.client.schemas.filters import DeploymentFilter
 from prefect.exceptions import ObjectNotFound
@@ -46,12 +45,10 @@ def test_the_tutorials_schedule_raises_its_alert(server, tmp_path):
             return None
 
     with ExitStack() as stack:
-        serving, env = [], os.environ | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+        env = os.environ | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
         for name, code in zip(("nightly.py", "alert.py"), scripts, strict=True):
             (tmp_path / name).write_text(code)
-            serving.append(
-                stack.enter_context(running([sys.executable, name], cwd=tmp_path, env=env))
-            )
+            stack.enter_context(running([sys.executable, name], cwd=tmp_path, env=env))
         alert = wait_for(lambda: deployment("alert/on-refusal"))
         nightly = wait_for(lambda: deployment("split-dataset/my-split"))
         (automation,) = wait_for(
@@ -65,7 +62,6 @@ def test_the_tutorials_schedule_raises_its_alert(server, tmp_path):
                 r for r in server.read_flow_runs(deployment_filter=alerts) if r.state.is_final()
             ]
         )
-        wait_for(lambda: not any(psutil.Process(each.pid).children() for each in serving))
     assert run.state.is_completed() and "1,700 rows vanished" in run.parameters["reason"]
 
 

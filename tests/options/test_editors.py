@@ -11,7 +11,7 @@ from typing import Literal, get_args, get_origin
 import pytest
 
 import prefect_stratify as ps
-from helpers import ROOT, table
+from helpers import ROOT, command, table
 from prefect_stratify.options import FLOW_FIELDS, fields_for, keywords
 
 
@@ -98,3 +98,13 @@ def test_a_notebook_shows_the_page_and_keeps_its_own_style(browser, out):
         page.set_content(f"<p>cell</p>{shown._repr_html_()}")
         assert '"><b>bold</b>' in page.frame_locator("iframe").locator("body").inner_text()
         assert page.locator("style, b").count() == 0
+
+
+def test_the_help_groups_the_options_and_names_their_types():
+    shown = command("split", "--help").stdout
+    places = [
+        shown.index(f"─ {name} ─")
+        for name in ("The split", "Changing data", "Output", "Reading text")
+    ]
+    assert places == sorted(places) and places[1] < shown.index("--accept VERSION") < places[2]
+    assert "--folds INTEGER" in shown and " STR" not in shown

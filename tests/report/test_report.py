@@ -130,9 +130,43 @@ def test_the_page_is_readable_on_a_phone(browser, out):
     lengths = [end - start for start, end in boxes("section:first-child .bar")]
     assert min(lengths) > 15 and max(lengths) > 120
 
-    ((start, end),) = boxes(".wide .scroll")
-    assert page.locator(".wide .scroll").evaluate("e => (e.scrollLeft = 9999, e.scrollLeft)") > 0
-    assert all(start <= left and right < end - 100 for left, right in boxes(".wide td:first-child"))
+    cells = boxes(".strata td")
+    assert len(cells) == 10 * 13 and all(left >= 0 and right <= 360 for left, right in cells)
+    assert page.evaluate(
+        "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth)"
+    )
+
+
+@pytest.mark.parametrize("hours", [1, 24])
+def test_the_plot_over_time_has_rows_a_day_and_the_date_of_the_cut(browser, hours):
+    times = pd.date_range("2025-01-01", periods=250 * 24 // hours, freq=f"{hours}h")
+    rows = pd.DataFrame({"ts": times.repeat(5)}).reset_index()
+    report = ps.split(rows, time="ts", sizes="train=rest,test=2025-08-01").report
+    counts, timeline = np.sum(list(report.timeline.counts.values()), axis=0), report.timeline
+    assert timeline.per == "day" and np.allclose(counts / timeline.lengths, 120 / hours)
+    page = browser.new_page(viewport={"width": 390, "height": 700})
+    page.set_content(report.html())
+    assert (
+        page.inner_text(".cut") == "test from 2025-08-01"
+        and page.locator(".marks span").count() == 3
+    )
+    assert page.evaluate(
+        "[...document.querySelectorAll('.date')].every(e => e.getClientRects().length == 1)"
+    )
+
+
+def test_the_report_says_what_was_split_and_each_parts_mean(tmp_path, out):
+    table(500).to_csv(source := tmp_path / "t.csv", index=False)
+    manifest = ps.split_file(source, out, by="x", key="id", seed=4711, where="id > 17", rare=2)
+    means = {name: pd.read_csv(part.path).x.mean() for name, part in manifest.parts.items()}
+    report = manifest.report
+    assert report.targets[0].means == pytest.approx(means)
+    for text in (str(report), report.markdown(), html.unescape(report.html())):
+        assert all(
+            fact in text for fact in (str(source), "4711", "id > 17", f"{means['test']:.5g}")
+        )
+    assert "<code>rare</code>" in report.html() and "`" not in report.html()
+    assert "\\`" not in report.markdown()
 
 
 @pytest.mark.parametrize("folds", [2, 100])
@@ -149,9 +183,9 @@ def test_every_rendering_stays_small(out, kind, folds):
     assert len(page) < 1e6 and (out / "_manifests" / "v000001.json").stat().st_size < 1e6
     assert len(report.markdown()) < 20_000 and len(str(report).splitlines()) < 26
     assert report.strata_total == total
-    assert f"{total - 5:,} strata left out" in str(report)
-    assert f"{total - min(25, len(report.strata)):,} strata left out" in report.markdown()
-    assert f"{total - len(report.strata):,} strata left out" in page
+    assert f"{total - 5:,} more {kind} are not shown" in str(report)
+    assert f"{total - min(25, len(report.strata)):,} more {kind} are not shown" in report.markdown()
+    assert f"{total - len(report.strata):,} more {kind} are not shown" in page
     errors = [each.error for each in report.worst() if not each.missed]
     assert errors == sorted(errors, reverse=True)
 

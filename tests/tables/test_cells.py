@@ -102,9 +102,7 @@ def test_a_count_of_bins_is_honoured_or_noted():
     weeks = np.arange(520) % 52 + 1
     assert target(weeks) == ("classes", 52) and target(weeks, bins=5) == ("bins", 5)
     report = ps.split(table(100), by="y", bins=5, rare=2, decimal=",").report
-    assert all(
-        f"`{name}` has nothing to act on" in str(report) for name in ("bins", "rare", "decimal")
-    )
+    assert all(f"`{name}` has no effect" in str(report) for name in ("bins", "rare", "decimal"))
 
 
 def test_one_list_of_edges_must_cut_every_column():

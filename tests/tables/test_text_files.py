@@ -138,7 +138,7 @@ def test_postcodes_are_not_numbers():
 def test_labels_that_differ_in_case_stay_apart_with_a_warning():
     counts, report = strata(["yes", "Yes", " yes", "no"] * 5)
     assert counts == {"Yes": 5, "no": 5, "yes": 10}
-    assert "only in case" in report.warnings[0] and "'Yes', 'yes'" in report.warnings[0]
+    assert "only in letter case" in report.warnings[0] and "'Yes', 'yes'" in report.warnings[0]
 
 
 @pytest.mark.parametrize(

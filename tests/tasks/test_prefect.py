@@ -31,6 +31,7 @@ from relay import relay
 
 def events_of(url, destination):
     body = {"filter": {"event": {"name": [events.PUBLISHED]}, "order": "ASC"}}
+    body["filter"]["resource"] = {"labels": {"prefect.resource.name": str(destination)}}
     found = httpx.post(f"{url}/events/filter", json=body).json()["events"]
     return [
         each["payload"]["version"]

@@ -130,9 +130,7 @@ def test_a_new_row_that_would_join_two_parts_is_left_out(out):
         manifest = ps.split_file(today, out, **options, tolerance=0.9)
         parts = on_disk(manifest)
         assert (parts.get(400), parts[401], parts[402]) == (None, "test", "train")
-    assert (
-        "Conflicts between parts left out 1 row" in str(manifest.report) and manifest.left_out == 1
-    )
+    assert "1 row is left out for a conflict" in str(manifest.report) and manifest.left_out == 1
 
 
 def test_a_known_keys_new_row_is_left_out_too():
@@ -173,7 +171,7 @@ def test_too_many_conflicts_and_known_rows_that_share_a_value_fail():
 
 def test_chains_that_leave_one_group_give_its_size():
     chain = table(100).assign(a=lambda f: f.id // 2, b=lambda f: (f.id + 1) // 2)
-    with pytest.raises(ps.StratifyError, match="one of 100 rows"):
+    with pytest.raises(ps.StratifyError, match="groups of up to 100 rows"):
         ps.split(chain, by="y", together=["a", "b"])
 
 

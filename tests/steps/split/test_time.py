@@ -138,7 +138,7 @@ def test_a_key_is_still_in_one_part():
     [
         ({"time": "ts", "folds": 3}, "TimeSeriesSplit"),
         ({"time": "ts", "sizes": "a=0.5,b=0.5"}, "order in time"),
-        ({"time": "ts", "sizes": "train=30d,test=rest"}, "drawn from rows before"),
+        ({"time": "ts", "sizes": "train=30d,test=rest"}, "drawn at random from the rows before"),
         ({"time": "ts", "sizes": "train=0.8,test=30d"}, "sum to 0.8"),
         ({"time": "ts", "gap": "3m"}, "minutes or months"),
         ({"time": "ts", "gap": 3}, "a duration"),
@@ -241,7 +241,7 @@ def test_check_finds_an_overlap_and_reports_drift():
     )
     honest = dict(ps.split(frame, time="ts"))
     report = ps.check(honest, time="ts", by="y")
-    assert report.passed and "drift over time: 'c' is" in str(report)
+    assert report.passed and "drifts over time: 'c' is" in str(report)
     assert not ps.check(honest, time="ts", by="y", tolerance=0.05).passed
     assert "inside the gap" in ps.check(honest, time="ts", gap="7d").failures[0]
     assert ps.check(dict(ps.split(frame, **ROLLING)), **ROLLING).passed
@@ -253,7 +253,8 @@ def test_the_command_and_the_report(tmp_path, out):
     arguments = ["--time", "ts", "--sizes", "train=rest,test=10d", "--gap", "3d", "--direct"]
     shown = command("split", tmp_path / "t.parquet", out, *arguments).stdout
     assert (
-        "test runs from 2025-04-01 to 2025-04-10" in shown and "The gap left out 30 rows" in shown
+        "test part runs from 2025-04-01 to 2025-04-10" in shown
+        and "30 rows are left out for lying in the gap" in shown
     )
     timeline = json.loads(
         command("split", tmp_path / "t.parquet", out, *arguments, "--json").stdout
