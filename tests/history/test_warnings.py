@@ -112,3 +112,22 @@ def test_a_restart_warns_of_its_moves(nights):
     moves = nights.report.changes.moves
     assert moves["train"]["test"] + moves["test"]["train"] == len(nights.moved)
     assert "from test to train" in nights.report.warnings[0]
+
+
+@pytest.mark.parametrize("way", ["memory", "history", "csv"])
+@pytest.mark.parametrize(
+    ("column", "by"), [("Label", "Label"), (" Label", "label"), ("label", "LABEL")]
+)
+def test_changed_labels_are_seen_however_the_target_is_spelled(way, tmp_path, column, by):
+    nights, rows = Nights(way, tmp_path), people(1000).assign(**{column: lambda f: f.id % 2})
+    nights.run(rows, by=by, **KEY)
+    assert "100% of the known" in nights.warnings(
+        rows.assign(**{column: 1 - rows[column]}), by=by, **KEY
+    )
+
+
+def test_labels_in_another_order_are_the_same_labels():
+    nights, rows = Nights("memory", None), people(600)
+    nights.run(rows.assign(y=[[y, "p"] for y in rows.y]), **KEY)
+    assert not nights.warnings(rows.assign(y=[["p", y] for y in rows.y]), **KEY)
+    assert "changed label" in nights.warnings(rows.assign(y=[["q", y] for y in rows.y]), **KEY)

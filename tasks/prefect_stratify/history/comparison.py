@@ -1,15 +1,16 @@
 """Cells of today's rows and of the last version's, side by side, in as few passes as can be."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..core import arrow
-from ..core.arrays import Hashes, Ints, Sieve, starts_of
+from ..core.arrays import Hashes, Ints, Mask, Sieve, starts_of
 from ..core.parts import LEFT_OUT
 from ..dataset import Dataset, Extent
 from ..dataset.later_passes import fetch_from
@@ -51,7 +52,7 @@ class Comparison:
         ours, theirs = self.data.source.names, self.last.extent.source.names
         key = set(map(ours.find, self.data.spec.key))
         shared = [n for n in self.data.columns if theirs.find(n) and ours.find(n) not in key]
-        return spread(shared, _MOST_COLUMNS, self.data.spec.by)
+        return spread(shared, _MOST_COLUMNS, self.data)
 
     @property
     def is_small(self) -> bool:
@@ -110,9 +111,16 @@ class Comparison:
         return side._replace(cells=side.cells[list(map(self.columns.index, columns))])
 
 
-def spread(columns: list[str], most: int, first: Sequence[str]) -> list[str]:
-    """Pick columns from all over a table. Up to half of them are those that come `first`."""
-    chosen = set([name for name in first if name in columns][: most // 2])
+def are_targets(columns: list[str], data: Dataset) -> Mask:
+    """Tell which columns are in `by`, however either is spelled."""
+    find = data.source.names.find
+    targets = set(map(find, data.spec.by))
+    return np.array([find(name) in targets for name in columns], bool)
+
+
+def spread(columns: list[str], most: int, data: Dataset) -> list[str]:
+    """Pick columns from all over a table. Up to half of them are its targets."""
+    chosen = set(list(compress(columns, are_targets(columns, data)))[: most // 2])
     others = [name for name in columns if name not in chosen]
     chosen.update(others[:: (len(others) - 1) // (most - len(chosen)) + 1 or 1])
     return [name for name in columns if name in chosen]

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.arrays import Hashes, Ints, Sieve, dense_ranks, places_among
 from ..core.parts import LEFT_OUT, by_names
 from ..dataset import Identity
-from .comparison import Comparison, Side
+from .comparison import Comparison, Side, are_targets
 from .lookup import Claim
 from .matching import filled_in, match, relabelled, telling
 from .model import History, Index
@@ -53,7 +53,7 @@ def recognise(
         which, places = places_among(Identity(hashes).by_occurrence.hashes, entries.hashes)
         hashes[which] = entries["entry"][places]
     which, places = places_among(hashes, index.hashes)
-    labels = np.isin(columns, comparison.data.spec.by)
+    labels = are_targets(columns, comparison.data)
     return Recognised(
         Claim(rows[which], way, places, index["part"][places], recognised=True),
         int(relabelled(old[labels][:, found], new[labels][:, matched]).sum()),

@@ -13,7 +13,7 @@ from ..dataset import Dataset, Identity
 from ..dataset.later_passes import hashes_of
 from ..dataset.scan import Columns
 from . import sample
-from .comparison import SMALL_CELLS, Comparison, cell_hashes, spread
+from .comparison import SMALL_CELLS, Comparison, are_targets, cell_hashes, spread
 from .last_version import Rows
 from .matching import match, paired, summed
 from .model import History
@@ -59,13 +59,13 @@ def carrying(
     if not (comparison := compared()):
         return _by_the_sample(data, history, changed)
     whole = comparison.is_small
-    columns = spread(comparison.columns, _COLUMNS if whole else sample.COLUMNS, data.spec.by)
+    columns = spread(comparison.columns, _COLUMNS if whole else sample.COLUMNS, data)
     rows, olds = kept_spots(data, changed, whole), _old_spots(comparison.last, whole)
     if not (columns and len(rows := rows[known[rows]]) and len(olds)):
         return None
     old, new = comparison.old(olds, columns), keyed(data, rows, comparison.new(rows, columns))
     pairs = _Pairs(Keyed(old.folded, old.cells), new, whole or not data.keys.repeats)
-    found = pairs.judged(np.isin(columns, data.spec.by), data.keys.repeats)
+    found = pairs.judged(are_targets(columns, data), data.keys.repeats)
     share = sum(counts.values()) / np.count_nonzero(known)
     return replace(found, relabelled=found.relabelled * share)
 
@@ -75,7 +75,7 @@ def _by_the_sample(data: Dataset, history: History, changed: list[int]) -> Carry
     assert data.keys
     if not columns:
         return None
-    whole, labels = data.rows * len(columns) <= SMALL_CELLS, np.isin(columns, data.spec.by)
+    whole, labels = data.rows * len(columns) <= SMALL_CELLS, are_targets(columns, data)
     keys = data.keys.hashes if data.folded is None else data.folded
     rows = np.union1d(kept_spots(data, changed, whole), Sieve(old.keys).found_in(keys)[:_MOST_ROWS])
     found = _Pairs(old, read_keyed(data, rows, columns), True).judged(labels, data.keys.repeats)

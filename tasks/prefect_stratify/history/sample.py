@@ -40,7 +40,7 @@ def sample_of(data: Dataset, placed: Mask) -> tuple[list[str], Index]:
     """Choose some columns, and a row for each slot by its hash, so that few slots ever change."""
     names = data.source.names
     key = set(map(names.find, data.spec.key))
-    columns = spread([n for n in data.columns if names.find(n) not in key], COLUMNS, data.spec.by)
+    columns = spread([n for n in data.columns if names.find(n) not in key], COLUMNS, data)
     rows = kept_spots(data, list(range(len(data.extents[0].counts))), whole=False)
     if not (columns and len(rows := rows[placed[rows]])):
         return [], Index()

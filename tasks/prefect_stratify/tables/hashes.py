@@ -100,7 +100,15 @@ def value_hashes(array: pa.Array, *, loose: bool) -> Hashes:
 
 
 def rounded_hashes(array: pa.Array) -> Hashes:
-    """Hash cells loosely, and with fractions rounded to the 24 bits that a 32-bit float keeps."""
+    """Hash cells loosely, and with fractions rounded to the 24 bits that a 32-bit float keeps.
+
+    The order of a list's items does not count.
+    """
+    if arrow.is_list(array.type) and not pa.types.is_map(array.type):
+        sums = np.append(
+            np.uint64(0), np.cumsum(rounded_hashes((array := arrow.plain(array)).flatten()))
+        )
+        return _zero_nulls(mix(np.diff(sums[starts_of(arrow.list_lengths(array))]) + GOLDEN), array)
     if pa.types.is_dictionary(array.type) and 0 < len(array.dictionary) <= len(array):
         known = rounded_hashes(array.dictionary)
         return _zero_nulls(known.take(arrow.to_numpy(array.indices), mode="clip"), array)
