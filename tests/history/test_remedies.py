@@ -42,7 +42,7 @@ def assert_price_holds(message, nights, before):
         price, tested = (int(number.replace(",", "")) for number in said.groups())
         assert tested == list(before.values()).count("test") and went <= 1.1 * price + 3
     else:
-        assert "no held-out row could change its part" in message and not nights.moved
+        assert "no test row could go to train" in message and not nights.moved
 
 
 @pytest.mark.parametrize(("options", "rows", "saw"), OBJECTIONS.values(), ids=OBJECTIONS)

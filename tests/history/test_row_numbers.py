@@ -1,5 +1,6 @@
 """A key that is a row number is refused, and one that stays with its row is not."""
 
+import re
 import uuid
 
 import numpy as np
@@ -104,3 +105,39 @@ def test_labels_that_are_flipped_in_a_balanced_design_are_no_row_number(untagged
     assert "100% of the known rows changed label" in untagged.warnings(
         rows.assign(y=1 - rows.y), key="id"
     )
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [(None, "id"), (["id", "k"], "id"), ("id", ["id", "k"])]
+)
+def test_the_key_changes_on_the_night_that_rows_are_renumbered(nights, before, after):
+    rows = people(2000).assign(k=lambda f: f.city % 2)
+    first = nights.run(rows, key=before)
+    message = nights.refused(renumbered(rows[1:]), ROW_NUMBER, key=after)
+    nights.run(renumbered(rows[1:]), key=after, accept=2)
+    price = int(re.search(r"about (\d+) of the 400 test", message)[1])
+    assert sum(first[row] == "test" for row in nights.moved) <= 1.1 * price
+
+
+def test_keys_come_back_from_another_range_shifted(nights):
+    rows = people(1000)
+    nights.run(rows, key="id")
+    nights.stays(rows.assign(id=rows.id + 50_000), key="id")
+    nights.refused(rows.assign(id=rows.id + 1), f"{ROW_NUMBER}.*about 160 of", key="id")
+    nights.stays(rows, key="id")
+
+
+def test_a_dropped_key_that_is_renumbered_later_is_ignored(nights):
+    nights.run(people(1000), key="id")
+    nights.stays(people(1000))
+    nights.stays(renumbered(people(1000)[1:]))
+
+
+def test_the_price_of_one_renumbered_file_is_that_files(tmp_path, out):
+    (folder := tmp_path / "days").mkdir()
+    for day in range(20):
+        people(200, 200 * day).to_csv(folder / f"{day:02}.csv", index=False)
+    ps.split_file(folder, out, by="y", key="id")
+    renumbered(shuffled(people(200))).to_csv(folder / "00.csv", index=False)
+    with pytest.raises(ps.StratifyError, match="about 3[0-4] of the 800 test rows"):
+        ps.split_file(folder, out, by="y", key="id")

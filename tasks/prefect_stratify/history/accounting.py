@@ -37,6 +37,7 @@ class Accounting:
         self.vanished = int(self._lost.sum())
         self.claims: list[Claim] = []
         self.recognised: int | None = None  # by their cells; None if none could be compared
+        self.displaced: Claim | None = None  # recognised rows that have an absent row's key now
         self._filtered = self._relabelled = 0
         rows = lookup.identity.rows_of(~lookup.found)
         exact = lookup.identity.hashes[rows]
@@ -97,6 +98,8 @@ class Accounting:
         if found := recognise(self._comparison, self.history, self.lookup.way, newcomers, lost):
             self._absorb(found.claim)
             self._relabelled = found.relabelled
+            units = self.lookup.identity.units_of(found.claim.rows)
+            self.displaced = found.claim.only(self.lookup.found[units])
         self.recognised = before - self.vanished
 
     def exact_claim(self) -> Claim:

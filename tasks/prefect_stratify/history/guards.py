@@ -36,7 +36,7 @@ def check(night: Night) -> dict[str, str]:
     remedies = dict.fromkeys(each.remedy for each in objections)
     raise StratifyError(
         f"{' '.join([*(each.saw for each in objections), *remedies])} "
-        f"To publish it as it is, set accept={version}: {night.price(at_risk)}."
+        f"To publish it as it is, as version {version}, set accept={version}: {night.price(at_risk)}."
     )
 
 
@@ -69,20 +69,36 @@ def _broken_target(night: Night) -> Iterator[Objection]:
 
 
 def _row_numbers(night: Night) -> Iterator[Objection]:
-    if (keys := night.accounting.carrying) and keys.renumbered and "key" not in night.options:
-        remedy = "Restore its values, or set `key` to an id that stays with its row."
-        if not night.last.changed_rows:
-            remedy = (
-                "Restore its values. While they are restored, you can set `key` to an id that "
-                "stays with its row."
-            )
-        yield Objection(
-            "row numbers",
-            f"{keys.other:,} of {keys.own + keys.other:,} sampled rows are under another known key "
-            f"than before, so {listed(night.data.spec.key)} may be a row number.",
-            remedy,
-            np.ceil(night.sizes * keys.changed),
+    accounting, at_risk = night.accounting, np.zeros(len(night.sizes))
+    if not accounting.lookup.data.keys:
+        return
+    if (keys := accounting.carrying) and keys.renumbered:
+        saw = f"{keys.other:,} of {keys.own + keys.other:,} sampled rows are"
+        at_risk += night.sizes * keys.changed * keys.sampled_from
+    elif displaced := accounting.displaced:
+        # Keys may well go back to what they were, but then they lead to the same parts.
+        places = accounting.lookup.places[accounting.lookup.identity.units_of(displaced.rows)]
+        strays = np.count_nonzero(accounting.index["part"][places] != displaced.parts)
+        saw = f"{counted(len(displaced.rows), 'row is', 'rows are')}"
+        at_risk += np.bincount(displaced.parts, minlength=len(at_risk)) * (
+            strays > max(2, 0.01 * accounting.total)
         )
+    if not at_risk.any():
+        return
+    remedy = "Restore its values, or set `key` to an id that stays with its row."
+    if not night.last.changed_rows:
+        remedy = (
+            "Restore its values. While they are restored, you can set `key` to an id that stays "
+            "with its row."
+        )
+    at_risk[: len(night.at_risk)] += night.at_risk
+    yield Objection(
+        "row numbers",
+        f"{saw} under another known key than before, so {listed(night.data.spec.key)} may be a "
+        "row number.",
+        remedy,
+        np.minimum(night.sizes, np.ceil(at_risk)),
+    )
 
 
 def _lookalikes(night: Night) -> Iterator[Objection]:

@@ -19,7 +19,7 @@ def price(names: Sequence[str], sizes: Ints, at_risk: Ints) -> str:
     order = sorted(range(len(names)), key=lambda at: (names[at] != "train", -sizes[at]))
     others = [at for at in order[1:] if at < len(at_risk) and at_risk[at] and sizes[at]]
     if not others:
-        return "no held-out row could change its part"
+        return "no test row could go to train" if "test" in names else "no held-out row could move"
     train, held_out = order[0], max(others, key=lambda at: (names[at] == "test", at_risk[at]))
     rows = max(1, round(at_risk[held_out] * sizes[train] / sizes.sum()))
     some = f"about {rows:,} of the {sizes[held_out]:,} {names[held_out]} rows"

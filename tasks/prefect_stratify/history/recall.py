@@ -131,7 +131,7 @@ def _claims(history: History, accounting: Accounting, lookup: Lookup, new_key: b
     unknown = ~first.identity.to_rows(first.found)
     if first is not lookup:
         claims = [accounting.exact_claim(), *(claim.only(unknown[claim.rows]) for claim in claims)]
-    former = former_claims(history, lookup, unknown, new_key)
+    former = former_claims(history, lookup, unknown, new_key, claims)
     return claims + [claim for claim in former if claim.way != first.way]
 
 

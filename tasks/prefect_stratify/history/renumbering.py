@@ -32,6 +32,7 @@ class Carrying:
     other: int = 0  # and those that are plainly under another key
     recognised: int = 0  # of the own rows, the changed ones
     relabelled: float = 0  # the share of all known rows that have another label
+    sampled_from: float = 1  # the share of all known rows that are in changed files
 
     @property
     def renumbered(self) -> bool:
@@ -67,7 +68,7 @@ def carrying(
     pairs = _Pairs(Keyed(old.folded, old.cells), new, whole or not data.keys.repeats)
     found = pairs.judged(are_targets(columns, data), data.keys.repeats)
     share = sum(counts.values()) / np.count_nonzero(known)
-    return replace(found, relabelled=found.relabelled * share)
+    return replace(found, relabelled=found.relabelled * share, sampled_from=share)
 
 
 def _by_the_sample(data: Dataset, history: History, changed: list[int]) -> Carrying | None:

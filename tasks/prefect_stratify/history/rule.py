@@ -52,11 +52,12 @@ def decide(history: History, lookup: Lookup, claims: Sequence[Claim], new_key: b
 
 
 def former_claims(
-    history: History, lookup: Lookup, unknown: Mask, new_key: bool
+    history: History, lookup: Lookup, unknown: Mask, new_key: bool, others: Sequence[Claim]
 ) -> Iterator[Claim]:
     """Ask each former key, and former values, about the rows that are `unknown` otherwise.
 
     A row that joins a known group is asked about too, if its entry still waits for it to return.
+    The `others` claims help to tell whether a former key has become a row number.
     """
     data = lookup.data
     grouped = bool(data.keys and data.keys.repeats) and not new_key
@@ -69,17 +70,23 @@ def former_claims(
             continue
         asked[np.flatnonzero(~unknown)[-_TRIED_ROWS:] if way.key else []] = True
         claims = list(claims_on(data, history, number, np.flatnonzero(asked)))
-        if claims and not _numbers_rows(history, lookup, claims[0], unknown):
+        if claims and not _numbers_rows(history, lookup, claims[0], unknown, others):
             for claim in claims:
                 yield claim.only(unknown[claim.rows] | (grouped & waiting[claim.places]))
 
 
-def _numbers_rows(history: History, lookup: Lookup, claim: Claim, unknown: Mask) -> bool:
+def _numbers_rows(
+    history: History, lookup: Lookup, claim: Claim, unknown: Mask, others: Sequence[Claim]
+) -> bool:
     """Tell whether a former key has become a row number, by what it says of rows that are known."""
-    claim = claim.only(~unknown[claim.rows] & (history.index(claim.way)["rows"][claim.places] > 0))
-    if Identity(claim.places.astype(np.uint64)).repeats:
-        return False
     units = lookup.identity.units_of(claim.rows)
     parts = gather(history.index(lookup.way)["part"], lookup.places[units])
-    strays = np.count_nonzero(lookup.found[units] & (parts != claim.parts))
-    return bool(strays > max(2, _STRAYS * len(units)))
+    recognised = np.full(len(unknown), UNSET, np.uint8)
+    for other in (other for other in others if other.recognised):
+        recognised[other.rows] = other.parts
+    parts = np.where(lookup.found[units] & ~unknown[claim.rows], parts, recognised[claim.rows])
+    judged = (parts != UNSET) & (history.index(claim.way)["rows"][claim.places] > 0)
+    if Identity(claim.places[judged].astype(np.uint64)).repeats:
+        return False
+    strays = np.count_nonzero(judged & (parts != claim.parts))
+    return bool(strays > max(2, _STRAYS * np.count_nonzero(judged)))
