@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import prefect_stratify as ps
-from helpers import command, moved, people
+from helpers import command, days, moved, people
 from independent import on_disk
 
 REDRAWN = {"sizes": "train=0.6,test=0.4", "redraw": "train"}
@@ -93,3 +93,20 @@ def test_several_parts_are_read_as_one_table(out, format):
     assert ps.read_split(out, names).reset_index(drop=True).equals(each)
     with pytest.raises(ps.StratifyError, match="No part is named"):
         ps.read_split(out, [])
+
+
+@pytest.mark.parametrize("keep", [None, 1])
+def test_across_a_change_of_key_and_then_of_its_values(out, keep):
+    offset = people(400).assign(id=lambda f: f.id + 9000)
+    nights = [(people(400), {"key": "tag"}), (people(400), {}), (offset, REDRAWN)]
+    assert_diffs_match(out, played(out, nights, key="id", keep=keep))
+
+
+def test_rows_that_fall_into_the_gap_are_gone(out):
+    options = {"time": "ts", "sizes": "train=rest,test=10d", "gap": "3d", "key": "id"}
+    assert_diffs_match(out, played(out, [(days(count), {}) for count in (60, 65, 72)], **options))
+
+
+def test_a_new_key_keeps_the_version_since_which_a_row_has_had_its_part(out):
+    played(out, [(people(300), {}), (people(350), {}), (people(360), {"key": "tag"})], key="id")
+    assert ps.read_assignment(out).since.value_counts().to_dict() == {1: 300, 2: 50, 3: 10}

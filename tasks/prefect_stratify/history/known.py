@@ -44,10 +44,11 @@ class Known:
         return moved
 
     def changes_after(self, parts: Ints, names: Sequence[str]) -> Changes | None:
-        """Count what a split keeps, adds and moves. Rows that it leaves out do not count."""
+        """Count what a split keeps, adds and moves. Known rows that it leaves out are gone."""
         if self.published or not self.changes:
             return self.changes
-        counts = (tally(self.status, 4) - tally(self.status[parts == LEFT_OUT], 4)).tolist()
+        left_out = tally(self.status[parts == LEFT_OUT], 4)
+        counts = (tally(self.status, 4) - left_out).tolist()
         rows = self.moved_rows(parts, names)
         return self.changes.model_copy(
             update={
@@ -55,6 +56,7 @@ class Known:
                 "recognised": counts[RECOGNISED],
                 "new": counts[NEW],
                 "returned": counts[RETURNED],
+                "gone": self.changes.gone + int(left_out[KEPT] + left_out[RECOGNISED]),
                 "moved": len(rows),
                 "moves": moves_between(self.names, self.parts[rows], names, parts[rows]),
             }

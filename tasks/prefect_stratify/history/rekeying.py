@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.arrays import places_among
 from ..core.errors import StratifyError, listed
 from ..core.parts import LEFT_OUT, by_names
 from ..dataset import Dataset, Identity
@@ -96,12 +97,14 @@ def _reindexed(history: History, old: Way, last: Rows, new: Way) -> tuple[Histor
     """Begin a new way with the last version's rows, each linked to its entry under the old one."""
     entries, identity, lookalikes = entries_of(history, last, new)
     before, history = history.present, history.under(new)
-    history = history.with_entries(
-        history.present, entries.take(slice(None), since=history.version)
-    )
+    since = np.full(len(entries), history.version, np.int32)
     if old.fits(last.extent.source.names):
         hashes = scanned(last.extent, old, []).exact[last.parts != LEFT_OUT]
-        if len(hashes) == len(identity.hashes) and (old.key or not Identity(hashes).repeats):
-            links = links_between(before, hashes, history.present, identity.hashes)
-            history = history.with_entries(LINKS, links)
+        if len(hashes) == len(identity.hashes):
+            units, places = places_among(hashes[identity.first_rows], history.index(before).hashes)
+            since[units] = history.index(before)["since"][places]
+            if old.key or not Identity(hashes).repeats:
+                links = links_between(before, hashes, history.present, identity.hashes)
+                history = history.with_entries(LINKS, links)
+    history = history.with_entries(history.present, entries.take(slice(None), since=since))
     return history, lookalikes

@@ -46,8 +46,11 @@ def history_at(store: Destination, manifest: Manifest) -> History:
 
 def continues(store: Destination, later: Manifest, earlier: Manifest) -> bool:
     """Tell whether one version's history goes on from another's, with the same ways' numbers."""
-    versions = range(earlier.version + 1, later.version + 1)
-    return bool(earlier.history_files) and all(store.manifest(each).parent for each in versions)
+    return bool(earlier.history_files) and _without_restart(store, later, earlier)
+
+
+def _without_restart(store: Destination, later: Manifest, earlier: Manifest) -> bool:
+    return all(store.manifest(n).parent for n in range(earlier.version + 1, later.version + 1))
 
 
 def hash_alike(one: Way, other: Way) -> bool:
@@ -65,18 +68,35 @@ def changes_between(store: Destination, first: Manifest, second: Manifest) -> Ch
         return recorded
     old, new = history_at(store, first), history_at(store, second)
     earlier, later = sorted((first, second), key=lambda manifest: manifest.version)
-    links = (new if later is second else old) if continues(store, later, earlier) else None
-    if not (hash_alike(old.way, new.way) or (links and old.present == new.present)):
-        if rehashed := _under(new.way, store, first, old):
-            old, links = rehashed, None
-        elif rehashed := _under(old.way, store, second, new):
-            new, links = rehashed, None
-        elif not links or max(each.index()["rows"].max() for each in (old, new)) > 1:
-            raise StratifyError(
-                f"Versions {first.version} and {second.version} know their rows by different "
-                "columns, and cannot be matched. Compare each version between them with the next."
-            )
-    return counted_between(old, new, links)
+    links = (new if later is second else old) if _without_restart(store, later, earlier) else None
+    if links and not earlier.history_files:
+        old, new = _numbered_as(links, old), _numbered_as(links, new)
+    if hash_alike(old.way, new.way) or (links and old.present == new.present):
+        return counted_between(old, new, links)
+    # The links follow edits but not a group's single rows, and hashing the rows again the reverse.
+    found = []
+    if links and max(each.index()["rows"].max() for each in (old, new)) == 1:
+        found.append(counted_between(old, new, links))
+    if rehashed := _under(new.way, store, first, old):
+        found.append(counted_between(rehashed, new, None))
+    if rehashed := _under(old.way, store, second, new):
+        found.append(counted_between(old, rehashed, None))
+    if not found:
+        raise StratifyError(
+            f"Versions {first.version} and {second.version} know their rows by different "
+            "columns, and cannot be matched. Compare each version between them with the next."
+        )
+    return max(found, key=lambda changes: changes.kept)
+
+
+def _numbered_as(other: History, history: History) -> History:
+    """Give a history that was made from an old format's parts the way's number in another."""
+    alike = [at for at, way in enumerate(other.ways) if hash_alike(way, history.way)]
+    if history.present in alike:
+        return history
+    ways = [*other.ways, history.way]
+    number = alike[0] if alike else len(other.ways)
+    return replace(history, ways=ways, present=number, indexes={str(number): history.index()})
 
 
 def counted_between(old: History, new: History, links: History | None) -> Changes:
