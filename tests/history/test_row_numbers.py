@@ -139,5 +139,5 @@ def test_the_price_of_one_renumbered_file_is_that_files(tmp_path, out):
         people(200, 200 * day).to_csv(folder / f"{day:02}.csv", index=False)
     ps.split_file(folder, out, by="y", key="id")
     renumbered(shuffled(people(200))).to_csv(folder / "00.csv", index=False)
-    with pytest.raises(ps.StratifyError, match="about 3[0-4] of the 800 test rows"):
+    with pytest.raises(ps.StratifyError, match=r"about 3[0-4] of the 800 test rows"):
         ps.split_file(folder, out, by="y", key="id")

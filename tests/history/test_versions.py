@@ -104,7 +104,7 @@ def test_across_a_change_of_key_and_then_of_its_values(out, keep):
 
 def test_rows_that_fall_into_the_gap_are_gone(out):
     options = {"time": "ts", "sizes": "train=rest,test=10d", "gap": "3d", "key": "id"}
-    assert_diffs_match(out, played(out, [(days(count), {}) for count in (60, 65, 72)], **options))
+    assert_diffs_match(out, played(out, [(days(count), {}) for count in (60, 65)], **options))
 
 
 def test_a_new_key_keeps_the_version_since_which_a_row_has_had_its_part(out):

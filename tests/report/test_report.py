@@ -202,3 +202,31 @@ def test_warnings_reach_the_log(out, caplog):
             pd.DataFrame({"y": ["a"] * 5 + ["A"] * 5, "id": range(10)}), out, by="y"
         )
     assert caplog.messages == manifest.report.warnings != []
+
+
+@pytest.mark.parametrize(
+    ("times", "per"),
+    [
+        (pd.date_range("2001-01-01", periods=40, freq="MS"), "month"),
+        (pd.date_range("1970-01-01", periods=570, freq="ME"), "month"),
+        (pd.date_range("2001-01-01", periods=30, freq="W"), "week"),
+        (pd.Index(range(1950, 2010, 5)), "5 units of t"),
+        (pd.Index(range(1950, 2010)), "unit of t"),
+    ],
+)
+def test_a_regular_series_is_plotted_by_its_own_period(times, per):
+    timeline = ps.split(
+        pd.DataFrame({"t": times.repeat(7)}).reset_index(), time="t"
+    ).report.timeline
+    counts = np.array(list(timeline.counts.values()))
+    assert timeline.per == per and np.allclose(counts.sum(axis=0) / timeline.lengths, 7)
+    assert ((counts > 0).sum(axis=0) == 1).all(), "no step straddles the cut"
+
+
+def test_an_unchanged_run_says_so_and_missing_values_are_no_bin(tmp_path, out):
+    table(500).assign(x=lambda f: f.x.where(f.id >= 20)).to_csv(tmp_path / "t.csv", index=False)
+    first, second = (
+        command("split", tmp_path / "t.csv", out, "--by", "x", "--direct").stdout for _ in "12"
+    )
+    assert "10 bins with about equal numbers of rows, and is missing in 20 rows" in first
+    assert "Nothing changed" in second and "Nothing changed" not in first

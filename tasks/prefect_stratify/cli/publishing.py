@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -118,6 +119,7 @@ def rollback(
 
 
 def _published(run: Callable[[], tuple["Manifest", str]], json: bool) -> int:
+    started = datetime.now(UTC)
     try:
         with progress():
             manifest, note = run()
@@ -128,7 +130,11 @@ def _published(run: Callable[[], tuple["Manifest", str]], json: bool) -> int:
             else f"{error.report}\n\nNothing is published."
         )
         return 1
-    say(manifest.model_dump_json(indent=2) if json else summary(manifest, note))
+    say(
+        manifest.model_dump_json(indent=2)
+        if json
+        else summary(manifest, note, manifest.created < started)
+    )
     return 0
 
 

@@ -20,20 +20,21 @@ def say(text: object) -> None:
         )  # or the last flush fails too
 
 
-def summary(manifest: "Manifest", note: str) -> str:
+def summary(manifest: "Manifest", note: str, unchanged: bool) -> str:
     from ..report import printable
 
+    report = f"{manifest.report}\n"
+    if unchanged:
+        report += f"\nNothing changed, so the report above is that of version {manifest.version}."
     if not manifest.page:
-        return f"{manifest.report}\n\nDry run of version {manifest.version}. Nothing was written."
+        return f"{report}\nDry run of version {manifest.version}. Nothing was written."
     paths = {name: part.path for name, part in manifest.parts.items()}
     shown = [*list(paths.items())[:5], ("report", manifest.page)]
     width, here = max(len(name) for name, _ in shown), os.getcwd() + os.sep
     lines = [f"  {name:{width}}  {printable(path.removeprefix(here))}" for name, path in shown]
     if len(paths) > 5:
         lines.insert(5, f"  and {len(paths) - 5} more parts")
-    return "\n".join(
-        [str(manifest.report), "", f"Version {manifest.version}. {note}".rstrip(), *lines]
-    )
+    return "\n".join([report, f"Version {manifest.version}. {note}".rstrip(), *lines])
 
 
 @contextmanager

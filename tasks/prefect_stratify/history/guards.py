@@ -36,7 +36,8 @@ def check(night: Night) -> dict[str, str]:
     remedies = dict.fromkeys(each.remedy for each in objections)
     raise StratifyError(
         f"{' '.join([*(each.saw for each in objections), *remedies])} "
-        f"To publish it as it is, as version {version}, set accept={version}: {night.price(at_risk)}."
+        f"To publish it as it is, as version {version}, set accept={version}: "
+        f"{night.price(at_risk)}."
     )
 
 

@@ -86,8 +86,8 @@ class SplitSpec(Options):
     )
     method: Literal["balanced", "floor", "random", "ordered"] = option(
         "balanced",
-        "How rows are drawn: balanced, floor (the textbook rule for two parts), "
-        "random (unstratified) or ordered (each class in time order).",
+        "How rows are drawn: balanced, floor (each class's share of test, rounded down), "
+        "random (ignoring the target) or ordered (each class in time order).",
         DRAWING,
         "noted",
     )
@@ -100,8 +100,8 @@ class SplitSpec(Options):
     )
     duplicates: Literal["auto", "warn", "fail", "together"] = option(
         "auto",
-        "What to do with identical rows when there is no key: auto keeps them in one part unless "
-        "they are identical by chance, and together always does. warn and fail only check for it.",
+        "What to do with identical rows when there is no key. 'together' keeps them in one part. So "
+        "does 'auto', unless they are identical by chance. 'warn' and 'fail' only check.",
         history="noted",
     )
     together: Columns = option(
@@ -285,7 +285,7 @@ class Reading(Options):
     )
     quoting: Literal["double", "backslash", "none"] | None = option(
         None,
-        "How a text file writes a quote inside a cell, where it leaves that open: double, "
+        "How a text file writes a quote inside a cell, if that cannot be detected: double, "
         "backslash, or none if quotes are plain text.",
         FROM_FILES,
     )
@@ -306,10 +306,10 @@ class Reading(Options):
         None, "For a database: the SELECT that gives the rows. It runs read-only.", FROM_FILES
     )
     decimal: Literal[".", ","] | None = option(
-        None, "The decimal mark, where numbers such as 1,234 leave it open."
+        None, "The decimal mark, if numbers such as 1,234 are ambiguous."
     )
     dates: Literal["day-first", "month-first"] | None = option(
-        None, "day-first or month-first, where dates such as 03/04/2025 leave it open."
+        None, "day-first or month-first, if dates such as 03/04/2025 are ambiguous."
     )
 
 

@@ -60,6 +60,8 @@ class Target(Record):
     column: str
     kind: Literal["classes", "bins", "labels"]
     strata: int
+    missing: int = 0
+    """For bins, the rows without a value, which are one more stratum."""
     binning: str | None = None
     edges: list[float] | None = None
     ks: float | None = None

@@ -17,11 +17,13 @@ _LEAVING = {
     "window": "for being older than the first part",
 }
 _BINS = {
-    "quantile": "with equal numbers of rows",
+    "quantile": "with about equal numbers of rows",
     "uniform": "of equal width",
     "edges": "at your edges",
 }
-RELATIVE = "“Off by” is relative: 11% of a part, against 10% of the whole table, is off by 10%."
+RELATIVE = (
+    "“Off by” is for the worst part, and is relative: 11% there against 10% overall is off by 10%."
+)
 #: The name of an option or a function, as messages write it.
 CODE = "`(" + "|".join([*GROUP_OF, "rollback"]) + ")`"
 
@@ -103,7 +105,9 @@ def _target(target: Target) -> list[str]:
     if target.kind == "labels":
         name = "The target" if target.column == "labels" else name
         return [f"{name} has {counted(count, 'label')}, of which a row can have several."]
+    count = len(target.edges) - 1 if target.edges else count - bool(target.missing)
     line = f"{name} is cut into {counted(count, 'bin')} {_BINS.get(target.binning or '', '')}"
+    line += f", and is missing in {counted(target.missing, 'row')}" * bool(target.missing)
     means = list(target.means.items())
     if means[4:]:
         means = [min(means, key=lambda pair: pair[1]), max(means, key=lambda pair: pair[1])]
@@ -119,23 +123,23 @@ def _target(target: Target) -> list[str]:
         return [f"{line}."]
     return [
         f"{line}.",
-        f"The share of rows below any value of {target.column} differs between parts by at most "
-        f"{100 * target.ks:.2f} points (the KS distance), against {100 * target.random_ks:.2f} in "
-        "a random split.",
+        f"The parts' distributions of {target.column} differ by at most {100 * target.ks:.2f} "
+        f"percentage points (the KS distance), against {100 * target.random_ks:.2f} in a "
+        "random split.",
     ]
 
 
 def _balance(report: Findings) -> str:
     columns = ", ".join(target.column for target in report.targets[:3])
-    share = f"a {nouns(report)[0]}'s share of a part"
+    averaged = f"averaged over the {nouns(report)[1]} and the parts"
     if report.largest_gap < 1 and not report.timeline:
         return (
-            f"Each part has the same mix of {columns} as the whole table, to within one row. In a "
-            f"random split, {share} would be off by {percent(report.random_error)} on average."
+            f"Each part has the same mix of {columns} as the whole table, to within one row. A "
+            f"random split with this seed is off by {percent(report.random_error)}, {averaged}."
         )
     return (
-        f"On average, {share} is off by {percent(report.error)}, relative to its share of the "
-        f"whole table. In a random split it would be off by {percent(report.random_error)}."
+        f"The parts' mix of {columns} is off the whole table's by {percent(report.error)}, "
+        f"{averaged}. A random split with this seed is off by {percent(report.random_error)}."
     )
 
 
@@ -246,7 +250,8 @@ def strata_table(report: Findings, most: int, most_parts: int) -> Table:
             "if random",
         ]
     ]
-    for stratum in report.worst(most):
+    in_order = nouns(report)[0] == "bin" and report.strata_total <= most
+    for stratum in report.strata if in_order else report.worst(most):
         shares = [stratum.shares[name] for name in names]
         shown = [stratum.overall, *([min(shares), max(shares)] if wide else shares)]
         errors = map(percent, (stratum.error, stratum.random_error))
@@ -261,5 +266,5 @@ def not_shown(total: int, shown: int, noun: str, plural: str = "") -> str:
 
 def strata_caption(report: Findings, shown: int) -> str:
     noun, plural = nouns(report)
-    caption = f"Each {noun}'s share of the whole table and of each part. {RELATIVE}"
+    caption = f"Each {noun} as a percentage of the whole table and of each part. {RELATIVE}"
     return f"{caption} {not_shown(report.strata_total, shown, noun, plural)}".strip()

@@ -124,7 +124,7 @@ def test_a_stray_or_missing_time(time, message):
 
 
 def test_a_key_is_still_in_one_part():
-    with pytest.raises(ps.StratifyError, match="Key by row"):
+    with pytest.raises(ps.StratifyError, match="an id for each row"):
         ps.split(days().assign(customer=lambda f: f.id % 300), key="customer", **ROLLING)
     frame = days().assign(customer=lambda f: f.id.where(f.id < 997, 0))
     split = ps.split(frame, key="customer", **ROLLING)

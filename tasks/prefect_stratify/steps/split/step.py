@@ -98,11 +98,13 @@ def _refuse_costly_conflicts(
         if spec.together:
             remedy = "each is tied to another part too. Name fewer columns in `together`"
         if spec.time and spec.key:
-            remedy = "their keys are in an earlier part. Key by row, with an id for each event"
+            remedy = "their keys also have rows in an earlier part. Use an id for each row as `key`"
         elif spec.time and not spec.together:
             remedy = "they are rows of an earlier part, with a later time. Restore their times"
+        if shares[part] <= 0.5:
+            allowed = math.ceil(100 * shares[part]) / 100
+            remedy += f". To go on without those rows, set `tolerance` to {allowed:g}"
         raise StratifyError(
             f"Conflicts leave out {counted(lost[part], 'row')}, {shares[part]:.0%} of "
-            f"{[*map(quoted, names), 'the table'][part]}, because {remedy}. To go on without those "
-            f"rows, set `tolerance` to {math.ceil(100 * shares[part]) / 100:g}."
+            f"{[*map(quoted, names), 'the table'][part]}, because {remedy}."
         )

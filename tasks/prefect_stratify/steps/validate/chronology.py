@@ -16,6 +16,7 @@ from .gate import Gate
 from .proportions import Proportions
 
 _STEPS, _PLOTTED_ROWS = 120, 500_000
+_PERIODS = {"year": 365.25, "quarter": 91.3, "month": 30.44, "week": 7}  # in days
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
@@ -56,17 +57,15 @@ class Chronology:
             return None
         stride = len(self.parts) // _PLOTTED_ROWS + 1
         values, parts = self.times.values[::stride] - low, self.parts[::stride]
-        per, unit = f"unit of {shortened(self.times.column)}", 1
-        for name, seconds in _UNITS.items() if self.times.per_second else ():
-            per, unit = name, seconds * (self.times.per_second or 1)
-            if high - low >= 2 * unit:
-                break
-        edges = _edges(
-            np.unique(np.append(values[:: len(values) // 100_000 + 1], [0, high - low])), unit
-        )
+        firsts = {name: self.first[at].item() for at, name in enumerate(self.names) if name in cut}
+        starts = {name: first - low for name, first in firsts.items() if low < first <= high}
+        sample = values[:: len(values) // 100_000 + 1]
+        distinct = np.unique(np.append(sample, [0, high - low, *starts.values()]))
+        per, unit, whole = self._unit(high - low, float(np.median(np.diff(distinct))))
+        edges = _edges(distinct, unit, list(starts.values()))
+        lengths = np.maximum(1, (np.diff(edges) / unit).round()) if whole else np.diff(edges) / unit
         steps = np.searchsorted(edges[1:-1], values, "right")
         table = stride * cross_tally(steps, len(edges) - 1, parts, len(self.names) + 1).T
-        firsts = {name: self.first[at].item() for at, name in enumerate(self.names) if name in cut}
         return Timeline(
             column=shortened(self.times.column),
             first=self.times.spell(low),
@@ -76,13 +75,23 @@ class Chronology:
             else {},
             left_out=table[-1].tolist(),
             per=per,
-            lengths=[float(f"{length:.6g}") for length in np.diff(edges) / unit],
+            lengths=[float(f"{length:.6g}") for length in lengths],
             cuts={
-                name: round((first - low) / edges[-1], 6)
-                for name, first in firsts.items()
-                if low < first <= high
+                name: round(float(lengths[edges[:-1] < start].sum() / lengths.sum()), 6)
+                for name, start in starts.items()
             },
         )
+
+    def _unit(self, span: float, spacing: float) -> tuple[str, float, bool]:
+        """Choose what to count rows per, and tell whether the times come once in each of those."""
+        if not (second := self.times.per_second):
+            units = f"{spacing:g} units" if spacing > 1 else "unit"
+            return f"{units} of {shortened(self.times.column)}", max(1, spacing), spacing > 1
+        for name, days in _PERIODS.items():
+            if spacing >= 0.9 * (length := days * 86_400 * second):
+                return name, length, abs(spacing / length - 1) < 0.1
+        name = next((n for n in _UNITS if span >= 2 * _UNITS[n] * second), "second")
+        return name, _UNITS[name] * second, False
 
     def _ends(self, codes: Ints, count: int) -> tuple[Ints, Ints]:
         values = self.times.values
@@ -127,21 +136,17 @@ class Chronology:
         return f"{culprit} {story}, and {late} too late. Split with `time` to cut them apart."
 
 
-def _edges(times: Ints, unit: int) -> Floats:
-    """Divide distinct times from 0 into steps. Each begins at one of them, so none is empty."""
+def _edges(times: Ints, unit: float, cuts: list[float]) -> Floats:
+    """Divide distinct times from 0 into steps that each begin at one of them, and at each cut."""
     width = times[-1] / _STEPS
     width = math.ceil(width / unit) * unit if width > unit / 2 else width  # such as whole days
-    starts = np.unique(
-        times[
-            np.searchsorted(times, np.arange(times[-1] // width + 1) * width).clip(
-                0, len(times) - 1
-            )
-        ]
-    )
-    end = float(times[-1]) + float(np.median(np.diff(times)))
-    # A last step that is far shorter than the others would say little of the rate.
-    short = len(starts) > 2 and end - starts[-1] < np.median(np.diff(starts)) / 2
-    return np.append(starts[: len(starts) - int(short)].astype(float), end)
+    marks = np.searchsorted(times, np.arange(times[-1] // width + 1) * width - width / 10)
+    starts = np.unique(times[marks.clip(0, len(times) - 1)]).astype(float)
+    fixed = np.array([0, *cuts, float(times[-1]) + float(np.median(np.diff(times)))])
+    # A step that is far shorter than the others would say little of the rate.
+    far = np.abs(starts[:, None] - fixed).min(axis=1) >= width / 2
+    edges: Floats = np.union1d(starts[far], fixed)
+    return edges
 
 
 def report_drift(gate: Gate, table: Proportions, drifted: Mask) -> None:

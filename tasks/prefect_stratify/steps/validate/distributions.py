@@ -37,6 +37,7 @@ def describe(
     edges = margin.edges or []
     return target.model_copy(
         update={
+            "missing": int(column.counts[-1]),
             "binning": margin.binning,
             "edges": edges if len(edges) <= _MOST_EDGES else None,
             "means": _means(column, points, parts, names),
