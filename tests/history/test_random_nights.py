@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from hypothesis import event, settings
+from hypothesis import Phase, event, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -315,6 +315,7 @@ class NightsInTheFlow(Nights):
 def played(machine, destinations, steps, share=1):
     asked = int(os.environ.get("STRATIFY_NIGHTS", 0)) // share
     limits = {"max_examples": asked or destinations, "stateful_step_count": 30 if asked else steps}
+    limits |= {"phases": [Phase.generate]} if asked else {}  # shrinking would take hours
     run_state_machine_as_test(machine, settings=settings(derandomize=not asked, **limits))
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import prefect_stratify as ps
-from helpers import ROOT, moved, published, table
+from helpers import ROOT, moved, parts_of, people, published, table
 from independent import on_disk
 
 STORED = ROOT / "tests" / "stored"
@@ -85,3 +85,35 @@ def test_format_2_opens_and_extends(name, out):
     assert (first | second).items() <= published(out).items()
     if options:
         assert ps.read_assignment(out).since.value_counts().to_dict() == {1: 40, 2: 10, 3: 10}
+
+
+def test_a_pickled_history_of_format_2():
+    history = pickle.loads((STORED / "format-2" / "history.pickle").read_bytes())
+    first = ps.split(table(40), by="y", key="id")  # a seed gives what it gave then
+    later = ps.split(table(60), by="y", key="id", previous=history)
+    assert later.report.changes.kept == 40 and not moved(parts_of(first), parts_of(later))
+
+
+@pytest.mark.parametrize("name", ["keyed", "keyless", "assignment"])
+def test_format_3_opens_and_extends(name, out):
+    """Version 2 slid by five rows and edited one, and version 3 rolled that back."""
+    shutil.copytree(STORED / "format-3" / name, out)
+    first, second, third = (on_disk(ps.read_manifest(out, version)) for version in (1, 2, 3))
+    assert (sorted(first), sorted(second), third) == (list(range(40)), list(range(5, 50)), first)
+    assert ps.diff(out, 1, 2).kept == ps.diff(out, 3, 2).kept == 35
+    options = {
+        "keyed": {"key": "id", "together": "pair"},
+        "assignment": {"key": "id", "format": name},
+    }
+    frame = people(60).assign(pair=lambda f: f.id // 2)
+    if name != "keyless":
+        with pytest.raises(ps.StratifyError, match="row number"):
+            ps.split_file(frame[1:].assign(id=range(59)), out, by="y", **options[name])
+    manifest = ps.split_file(frame[::-1], out, by="y", **options.get(name, {}))
+    assert manifest.report.changes.model_dump() == {
+        "kept": 40,
+        "new": 10,
+        "returned": 10,
+        "gone": 0,
+    }
+    assert (first | second).items() <= on_disk(manifest).items()

@@ -100,8 +100,8 @@ class SplitSpec(Options):
     )
     duplicates: Literal["auto", "warn", "fail", "together"] = option(
         "auto",
-        "What to do with identical rows when there is no key. 'together' keeps them in one part. So "
-        "does 'auto', unless they are identical by chance. 'warn' and 'fail' only check.",
+        "What to do with identical rows when there is no key. 'together' keeps them in one part. "
+        "So does 'auto', unless they are identical by chance. 'warn' and 'fail' only check.",
         history="noted",
     )
     together: Columns = option(
