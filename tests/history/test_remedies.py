@@ -131,6 +131,16 @@ def test_bringing_back_the_column_that_told_rows_apart():
     assert_price_holds(message, nights, before)
 
 
+def test_whatever_only_turnover_lets_through_warns_with_its_price():
+    keyless, keyed = Nights("memory", None), Nights("memory", None)
+    keyless.run(coarse(1000, 2))
+    keyless.run(coarse(1000, 2).drop(columns="id"), turnover=1)
+    keyed.run(ROWS, **KEY)
+    keyed.run(shuffled(people(2000, 100).assign(id=lambda f: f.id + 9000)), turnover=1, **KEY)
+    for nights in (keyless, keyed):
+        assert re.search("Only `turnover`.*could go to train", nights.report.warnings[0])
+
+
 def test_a_junk_night_is_undone_by_the_rollback_that_the_next_one_offers(tmp_path):
     nights = Nights("csv", tmp_path)
     nights.run(people(600), **KEY)

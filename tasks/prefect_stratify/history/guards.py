@@ -105,13 +105,8 @@ def _row_numbers(night: Night) -> Iterator[Objection]:
 def _lookalikes(night: Night) -> Iterator[Objection]:
     total, turnover = night.accounting.total, night.spec.turnover
     if night.lookalikes > (0.01 if turnover is None else turnover) * total:
-        yield Objection(
-            "lookalikes",
-            f"In the columns that are left, {counted(night.lookalikes, 'row')} look like rows of "
-            "another part, and could change places with them.",
-            "Bring back the column that told them apart.",
-            np.minimum(night.sizes, night.lookalikes / 2),
-        )
+        saw, at_risk = night.confusion()
+        yield Objection("lookalikes", saw, "Bring back the column that told them apart.", at_risk)
 
 
 def _vanished_rows(night: Night) -> Iterator[Objection]:

@@ -69,6 +69,14 @@ class Night:
     def price(self, at_risk: Ints) -> str:
         return price(self.history.parts, self.sizes, at_risk)
 
+    def confusion(self) -> tuple[str, Ints]:
+        """Say how many rows can no longer be told apart, and give each part's that are at risk."""
+        saw = (
+            f"In the columns that are left, {counted(self.lookalikes, 'row')} look like rows of "
+            "another part, and could change places with them."
+        )
+        return saw, np.minimum(self.sizes, self.lookalikes / 2)
+
     def churn(self) -> str:
         """Say how many rows came and went."""
         accounting = self.accounting

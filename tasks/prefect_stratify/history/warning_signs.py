@@ -17,11 +17,14 @@ def warnings(night: Night, accepted: Collection[str]) -> Iterator[str]:
     if "vanished" not in accepted:
         if turnover is None and accounting.vanished > _TENTH * accounting.total:
             yield f"{night.churn()} If that is usual, set `turnover` to the share that may leave."
-        elif turnover is not None and not accounting.lookup.data.keys and night.unexplained:
+        elif turnover is not None and night.unexplained:
             yield (
                 f"{night.churn()} Only `turnover` lets this pass: if they are the same rows, "
-                f"{night.price(night.at_risk)}. A `key` prevents that."
+                f"{night.price(night.at_risk)}.{' A `key` prevents that.' * (not night.spec.key)}"
             )
+    if "lookalikes" not in accepted and night.lookalikes > 0.01 * accounting.total:
+        saw, at_risk = night.confusion()
+        yield f"{saw} Only `turnover` lets this pass: {night.price(at_risk)}."
     if (
         "by" not in night.options
         and "row numbers" not in accepted
