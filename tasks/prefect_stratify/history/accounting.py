@@ -55,7 +55,8 @@ class Accounting:
         """Whether the keys that stayed still have their own rows, where that can be told."""
         if not self.lookup.data.keys or not len(readers := self._changed_readers):
             return None
-        known = self.lookup.identity.to_rows(~self.strangers)
+        known = np.ones(self.lookup.data.rows, bool)
+        known[self.lookup.identity.rows_of(self.strangers)] = False
         return carrying(self.lookup.data, self.history, known, readers, lambda: self._comparison)
 
     @property

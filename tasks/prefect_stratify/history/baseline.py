@@ -1,5 +1,6 @@
 """What a run builds on: a destination's latest version, and whether the run only repeats it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 
@@ -60,8 +61,12 @@ class Baseline:
     def recall(self, data: Dataset, spec: SplitSpec, algorithm: int) -> Recall | None:
         """Look today's rows up in the history that this run extends, if there is one."""
         with self.store.unless_overtaken(self.head.version):
-            if not (self.parent and self.history):
+            if not self.parent:
                 return None
+            with ThreadPoolExecutor(1) as aside:  # to sort today's keys while reading
+                aside.submit(lambda: data.keys and data.keys.units)
+                if not self.history:
+                    return None
             found = recall(
                 data, spec, self.history, PublishedParts(self.store, self.parent, data.source)
             )

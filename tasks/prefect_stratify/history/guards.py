@@ -70,7 +70,7 @@ def _broken_target(night: Night) -> Iterator[Objection]:
 
 
 def _row_numbers(night: Night) -> Iterator[Objection]:
-    accounting, at_risk = night.accounting, np.zeros(len(night.sizes))
+    accounting, at_risk = night.accounting, np.zeros(len(night.history.parts))
     if not accounting.lookup.data.keys:
         return
     if (keys := accounting.carrying) and keys.renumbered:

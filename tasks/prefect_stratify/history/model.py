@@ -135,10 +135,16 @@ def overlaid(indexes: Sequence[Index]) -> Index:
         joined = {name: np.concatenate([index[name] for index in later[::-1]]) for name in names}
         top = Index.of(np.concatenate([index.hashes for index in later[::-1]]), **joined)
     places, found = find(top.hashes, base.hashes)
-    gaps, landing = places[~found], places + np.cumsum(~found) - ~found
+    landing = places + np.cumsum(~found) - ~found
+    from_base = np.ones(len(base) + np.count_nonzero(~found), bool)
+    from_base[landing[~found]] = False
 
     def column(old: Ints, new: Ints) -> Ints:
-        values = np.insert(old.astype(np.result_type(old, new), copy=False), gaps, 0)
+        values = np.empty(len(from_base), np.result_type(old, new))
+        if old.dtype != np.uint64 and old.min() == old.max():  # filling is far quicker
+            values.fill(old[0])
+        else:
+            values[from_base] = old
         values[landing] = new
         return values
 
