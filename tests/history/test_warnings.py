@@ -1,5 +1,7 @@
 """An unusual night warns, and an ordinary one is quiet."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,3 +133,17 @@ def test_labels_in_another_order_are_the_same_labels():
     nights.run(rows.assign(y=[[y, "p"] for y in rows.y]), **KEY)
     assert not nights.warnings(rows.assign(y=[["p", y] for y in rows.y]), **KEY)
     assert "changed label" in nights.warnings(rows.assign(y=[["q", y] for y in rows.y]), **KEY)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([0, 1], [False, True]),
+        ([1.0, 2.5], ["1", "2.50"]),
+        ([date(2025, 1, 1), date(2025, 1, 2)], pd.date_range("2025-01-01", periods=2)),
+    ],
+)
+def test_a_target_of_another_type_has_the_same_classes(before, after):
+    nights = Nights("memory", None)
+    nights.run(people(600).assign(y=list(before) * 300), **KEY)
+    assert not nights.warnings(people(600).assign(y=list(after) * 300), **KEY)

@@ -1,6 +1,7 @@
 """Each target in outline, which a history keeps so that the next run can tell a broken source."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..core import arrow
 from ..core.errors import shortened
 from ..dataset import Column, Dataset, Labels
 from ..tables.columns import fold
+from ..tables.hashes import value_hashes
 
 COMMONEST = 12  # any class that holds a tenth of the rows is among them
 
@@ -20,9 +22,15 @@ class Outline(NamedTuple):
 
     def share(self, value: str) -> float:
         """Get a value's share, or the most that it can be."""
-        shares = {name.lower(): share for name, share in (self.shares or {}).items()}
+        shares = {_meaning(name): share for name, share in (self.shares or {}).items()}
         rarest = min(shares.values()) if len(shares) == COMMONEST else 0
-        return shares.get(value.lower(), rarest)
+        return shares.get(_meaning(value), rarest)
+
+
+@lru_cache(maxsize=256)
+def _meaning(name: str) -> int:
+    """Hash a value's text, so that True is 1, and a date is its midnight."""
+    return int(value_hashes(arrow.texts([name.lower()]), loose=False)[0])
 
 
 def outlines(data: Dataset) -> dict[str, Outline]:
