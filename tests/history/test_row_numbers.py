@@ -141,3 +141,32 @@ def test_the_price_of_one_renumbered_file_is_that_files(tmp_path, out):
     renumbered(shuffled(people(200))).to_csv(folder / "00.csv", index=False)
     with pytest.raises(ps.StratifyError, match=r"about 3[0-4] of the 800 test rows"):
         ps.split_file(folder, out, by="y", key="id")
+
+
+@pytest.fixture(scope="module")
+def large():
+    rows = people(450_000).drop(columns="tag").assign(y=lambda f: f.age % 2)
+    return rows.assign(**{f"x{at}": rows.income * at % 97 for at in range(2, 7)})
+
+
+@pytest.mark.parametrize("format", [None, "assignment"])
+@pytest.mark.parametrize("size", [1, 6])
+def test_a_large_parquet_file_is_judged_from_end_to_end(large, tmp_path, out, format, size):
+    def night(rows, **options):
+        rows.assign(id=np.arange(len(rows)) // size).to_parquet(tmp_path / "t.parquet", index=False)
+        return ps.split_file(
+            tmp_path / "t.parquet", out, by="y", key="id", format=format, **options
+        )
+
+    def warnings(first, last):
+        flipped = large.y.where(
+            ~large.id.between(first * len(large), last * len(large)), 1 - large.y
+        )
+        return " ".join(night(large.assign(y=flipped), dry_run=True).report.warnings)
+
+    night(large)
+    for gone in (range(360_000, 360_006), range(20_000, 50_000)):
+        with pytest.raises(ps.StratifyError, match=ROW_NUMBER):
+            night(large.drop(index=gone))
+    assert 30 <= int(re.search(r"About (\d+)% of the known", warnings(0.1, 0.5))[1]) <= 50
+    assert not warnings(0, 0.02)

@@ -31,6 +31,7 @@ class Carrying:
     own: int  # those that are plainly their key's row, changed or not
     other: int = 0  # and those that are plainly under another key
     recognised: int = 0  # of the own rows, the changed ones
+    explained: bool = False  # whether nearly all the changed ones are their key's own
     relabelled: float = 0  # the share of all known rows that have another label
     sampled_from: float = 1  # the share of all known rows that are in changed files
 
@@ -58,34 +59,49 @@ def carrying(
     if not (changed := [at for at, count in counts.items() if count]):
         return None
     if not (comparison := compared()):
-        return _by_the_sample(data, history, changed)
+        columns, old = stored_sample(history, data)
+        rows = kept_spots(data, changed, data.rows * len(columns) <= SMALL_CELLS)
+        return _followed(data, old, columns, rows, read_keyed) if columns else None
     whole = comparison.is_small
     columns = spread(comparison.columns, _COLUMNS if whole else sample.COLUMNS, data)
-    rows, olds = kept_spots(data, changed, whole), _old_spots(comparison.last, whole)
-    if not (columns and len(rows := rows[known[rows]]) and len(olds)):
+    if not (columns and len(olds := _old_spots(comparison.last, whole))):
         return None
-    old, new = comparison.old(olds, columns), keyed(data, rows, comparison.new(rows, columns))
-    pairs = _Pairs(Keyed(old.folded, old.cells), new, whole or not data.keys.repeats)
-    found = pairs.judged(are_targets(columns, data), data.keys.repeats)
+
+    def read(data: Dataset, rows: Ints, columns: list[str]) -> Keyed:
+        return keyed(data, rows, comparison.new(rows, columns))
+
+    side = comparison.old(olds, columns)
+    old = Keyed(side.folded, side.cells)
+    if whole:
+        rows = kept_spots(data, changed, whole)
+        pairs = _Pairs(old, read(data, rows[known[rows]], columns), True, True)
+    found = pairs.judged(data, columns) if whole else _followed(data, old, columns, olds[:0], read)
+    if not found:
+        return None
     share = sum(counts.values()) / np.count_nonzero(known)
     return replace(found, relabelled=found.relabelled * share, sampled_from=share)
 
 
-def _by_the_sample(data: Dataset, history: History, changed: list[int]) -> Carrying | None:
-    columns, old = stored_sample(history, data)
+def _followed(
+    data: Dataset,
+    old: Keyed,
+    columns: list[str],
+    rows: Ints,
+    read: Callable[[Dataset, Ints, list[str]], Keyed],
+) -> Carrying | None:
+    """Compare some old rows with today's `rows`, and with those that have their keys."""
     assert data.keys
-    if not columns:
+    theirs = Sieve(old.keys).found_in(data.keys.hashes if data.folded is None else data.folded)
+    complete, even = len(theirs) <= _MOST_ROWS, not data.keys.repeats
+    if not len(rows := np.union1d(rows, theirs[:_MOST_ROWS])):
         return None
-    whole, labels = data.rows * len(columns) <= SMALL_CELLS, are_targets(columns, data)
-    keys = data.keys.hashes if data.folded is None else data.folded
-    rows = np.union1d(kept_spots(data, changed, whole), Sieve(old.keys).found_in(keys)[:_MOST_ROWS])
-    found = _Pairs(old, read_keyed(data, rows, columns), True).judged(labels, data.keys.repeats)
-    if whole or found.renumbered or found.changed <= _SHARE:
+    found = _Pairs(old, read(data, rows, columns), complete, even).judged(data, columns)
+    if found.renumbered or found.changed <= _SHARE or found.explained or len(rows) == data.rows:
         return found
     # The rows may have gone anywhere in a large table, which takes a pass to tell.
     sums = data.only(hashes_of(data, _row_sums, columns))
     rows = np.union1d(rows, Sieve(summed(old.cells)).found_in(sums)[:_MOST_ROWS])
-    return _Pairs(old, read_keyed(data, rows, columns), True).judged(labels, data.keys.repeats)
+    return _Pairs(old, read(data, rows, columns), complete, even).judged(data, columns)
 
 
 def _row_sums(cells: Columns) -> Hashes:
@@ -93,16 +109,21 @@ def _row_sums(cells: Columns) -> Hashes:
 
 
 class _Pairs:
-    """Old rows beside new ones. They are `complete` if a key that is in both has all its rows."""
+    """Old rows beside new ones.
 
-    def __init__(self, old: Keyed, new: Keyed, complete: bool) -> None:
-        self.old, self.new, self.complete = old, new, complete
+    They are `complete` if each old key has all of today's rows here, and `even` if it also has all
+    of its old ones.
+    """
+
+    def __init__(self, old: Keyed, new: Keyed, complete: bool, even: bool) -> None:
+        self.old, self.new, self.complete, self.even = old, new, complete, even
         self.old_sums, self.new_sums = summed(old.cells), summed(new.cells)
         self.staying = _among(old.keys, new.keys)
         self.same = self._kept(self.old_sums, self.new_sums)
         self.changed = self.staying & ~self.same
 
-    def judged(self, labels: Mask, groups: bool) -> Carrying:
+    def judged(self, data: Dataset, columns: list[str]) -> Carrying:
+        labels, groups = are_targets(columns, data), bool(data.keys and data.keys.repeats)
         staying, same = max(1, int(self.staying.sum())), int(self.same.sum())
         if same >= 0.99 * staying:
             return Carrying(1 - same / staying, same)
@@ -122,7 +143,13 @@ class _Pairs:
         )
         own = int((self.new.keys[matches] == self.old.keys[tried])[matches >= 0].sum())
         other = (int((matches >= 0).sum()) - own) * most_columns
-        return replace(found, own=same // step + own, other=other, recognised=own)
+        return replace(
+            found,
+            own=same // step + own,
+            other=other,
+            recognised=own,
+            explained=own > 0.9 * len(tried),
+        )
 
     def _kept(self, old: Ints, new: Ints) -> Mask:
         """Tell which old rows have some value that their key still has."""
@@ -149,7 +176,7 @@ class _Pairs:
             mix(self.new.keys + self.new_sums), mix(self.old.keys + self.old_sums)
         )
         old, new = self.old_sums[self.changed], self.new_sums[altered]
-        if not (self.complete and (rows := min(len(old), len(new)))):
+        if not (self.even and (rows := min(len(old), len(new)))):
             return 0
         lacking = rows - len(paired(old, new)[0])
         # In a coarse table, rows that were drawn anew would lack about so many of the old ones.
@@ -172,6 +199,12 @@ def _old_spots(before: Rows, whole: bool) -> Ints:
     firsts = before.parts.take(starts_of(before.extent.counts)[:-1], mode="clip")
     firsts = firsts if readers[0].portable else np.zeros_like(firsts)
     runs = [np.flatnonzero(firsts == part).tolist() for part in np.unique(firsts)[:8]]
-    rows = np.unique(np.concatenate([spots(before.extent, run, whole) for run in runs]))
+    counts = before.extent.counts
+    shares = [max(1, round(sample.SPOTS * counts[run].sum() / counts.sum())) for run in runs]
+    rows = np.unique(
+        np.concatenate(
+            [spots(before.extent, run, False, n) for run, n in zip(runs, shares, strict=True)]
+        )
+    )
     placed: Ints = rows[before.parts[rows] != LEFT_OUT]
     return placed

@@ -12,7 +12,7 @@ from .matching import summed
 from .model import SAMPLE, History, Index
 
 _SLOTS, COLUMNS = 512, 8
-_SPOTS, _SPOT_ROWS = 3, 1 << 15
+SPOTS, _SPOT_ROWS = 12, 1 << 13
 
 
 class Keyed(NamedTuple):
@@ -77,16 +77,17 @@ def kept_spots(data: Dataset, readers: list[int], whole: bool) -> Ints:
     return rows if data.kept is None else starts_of(data.kept)[rows[data.kept[rows]]]
 
 
-def spots(extent: Extent, readers: list[int], whole: bool) -> Ints:
-    """Pick some readers' rows: all, or runs at their start, in their middle and near their end."""
+def spots(extent: Extent, readers: list[int], whole: bool, count: int = SPOTS) -> Ints:
+    """Pick some readers' rows: all, or so many runs that are spread evenly over them."""
     starts, counts = starts_of(extent.counts)[readers], extent.counts[readers]
-    if whole or counts.sum() <= _SPOTS * _SPOT_ROWS:
+    ends = starts_of(counts)
+    if whole or ends[-1] <= count * _SPOT_ROWS:
         return ranges(starts, counts)
-    ends, rows = starts_of(counts), []
-    for spot in np.arange(_SPOTS) * ends[-1] * 5 // (6 * (_SPOTS - 1)):
-        at = min(int(np.searchsorted(ends, spot, "right")), len(readers)) - 1
-        first = spot if extent.source.readers[readers[at]].seeks else ends[at]
-        wanted = np.arange(first, min(first + _SPOT_ROWS, ends[-1]))
-        owners = np.searchsorted(ends, wanted, "right") - 1
-        rows.append(starts[owners] + wanted - ends[owners])
-    return np.unique(np.concatenate(rows))
+    firsts = (np.arange(count) + 0.5) * ends[-1] // count - _SPOT_ROWS // 2
+    # A reader's first rows are the quickest to reach, and will do where readers are short.
+    owners = np.searchsorted(ends, firsts, "right") - 1
+    firsts = np.where(counts[owners] <= ends[-1] / count, ends[owners], firsts).astype(np.int64)
+    wanted = np.unique(ranges(firsts, np.minimum(_SPOT_ROWS, ends[-1] - firsts)))
+    owners = np.searchsorted(ends, wanted, "right") - 1
+    rows: Ints = starts[owners] + wanted - ends[owners]
+    return rows

@@ -92,7 +92,6 @@ class Reader(ABC):
     format = "parquet"  # what its parts are written as
     typed = True  # or else every cell is text
     portable = True  # whether another machine can read it
-    seeks = False  # whether rows in its middle are about as quick to get as its first
     quick_bytes = 16 << 20  # how much of it can be read in no time, as for a sample
     least_bytes = 1 << 20  # what even one row costs for each column, such as a page
     options: Sequence[str] = ()  # the reading options that it heeds
@@ -181,7 +180,7 @@ class Reader(ABC):
 class MemoryReader(Reader):
     """Rows that are in this process already."""
 
-    portable, seeks = False, True
+    portable = False
 
     def __init__(
         self, place: str, schema: pa.Schema, rows: range, read: Callable[[list[str]], pa.Table]

@@ -52,7 +52,7 @@ class Marks(NamedTuple):
 class TextReader(Reader):
     """A whole text file. It is read as UTF-8, whatever it is stored as."""
 
-    seeks, quick_bytes = True, 2 << 20
+    quick_bytes = 2 << 20
     grammar: Grammar
     dialect: Dialect
     start: int  # the bytes before the first row
