@@ -43,5 +43,7 @@ def storage_of(options: dict[str, Any]) -> dict[str, Any] | None:
 def _prepare_prefect() -> None:
     # The command reports for itself; the server still gets the whole log.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    # On a busy machine, the embedded server's first start takes longer than Prefect waits.
+    os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "90")
     # These reach the embedded server, which this command starts.
     os.environ.update(PREFECT_SERVER_ANALYTICS_ENABLED="false", DO_NOT_TRACK="1")
