@@ -108,6 +108,11 @@ class Dataset:
         assert known
         return known
 
+    def folded_keys(self) -> Hashes:
+        """Give each row's key without letter case or leading zeros."""
+        assert self.keys
+        return self.keys.hashes if self.folded is None else self.folded
+
     def folded_units(self) -> Hashes | None:
         return (
             None

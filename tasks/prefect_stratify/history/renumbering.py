@@ -72,10 +72,13 @@ def carrying(
 
     side = comparison.old(olds, columns)
     old = Keyed(side.folded, side.cells)
+    found: Carrying | None
     if whole:
         rows = kept_spots(data, changed, whole)
         pairs = _Pairs(old, read(data, rows[known[rows]], columns), True, True)
-    found = pairs.judged(data, columns) if whole else _followed(data, old, columns, olds[:0], read)
+        found = pairs.judged(data, columns)
+    else:
+        found = _followed(data, old, columns, np.empty(0, np.intp), read)
     if not found:
         return None
     share = sum(counts.values()) / np.count_nonzero(known)
@@ -91,7 +94,7 @@ def _followed(
 ) -> Carrying | None:
     """Compare some old rows with today's `rows`, and with those that have their keys."""
     assert data.keys
-    theirs = Sieve(old.keys).found_in(data.keys.hashes if data.folded is None else data.folded)
+    theirs = Sieve(old.keys).found_in(data.folded_keys())
     complete, even = len(theirs) <= _MOST_ROWS, not data.keys.repeats
     if not len(rows := np.union1d(rows, theirs[:_MOST_ROWS])):
         return None

@@ -24,8 +24,7 @@ class Keyed(NamedTuple):
 
 
 def keyed(data: Dataset, rows: Ints, cells: Ints) -> Keyed:
-    assert data.keys
-    return Keyed((data.keys.hashes if data.folded is None else data.folded)[rows], cells)
+    return Keyed(data.folded_keys()[rows], cells)
 
 
 def read_keyed(data: Dataset, rows: Ints, columns: list[str]) -> Keyed:
